@@ -1,0 +1,1 @@
+"""Random Forest Adjustment: the average effect."""

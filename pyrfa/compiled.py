@@ -1,0 +1,66 @@
+"""The one place where Numba's options are set."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.extending import overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels never allocate; callers own every buffer. That lets reference counting be switched off
+# (_nrt), which would cost two atomic operations per array and call, contended between threads.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+# Leaving out the wrappers that Python would call them through saves much of the compile time.
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    return cast(Function, njit(**_OPTIONS, cache=True)(function))
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only other compiled functions call."""
+    return cast(Function, njit(**_INTERNAL, cache=True)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `step`, for a small function that is merged into its callers."""
+    return cast(Function, njit(**_INTERNAL, forceinline=True)(function))
+
+
+def merged(function: Function) -> Function:
+    """For a part of a long kernel: compiled only within its caller.
+
+    Each compiled function optimises all that it calls again, so levels of calls cost compile time.
+    """
+    return cast(Function, njit(**_INTERNAL, inline="always")(function))
+
+
+def summing(function: Function) -> Function:
+    """Like `inlined`, but sums may be reordered, which lets them use vector instructions."""
+    options = {**_INTERNAL, "fastmath": {"reassoc", "contract"}}
+    return cast(Function, njit(**options, forceinline=True)(function))
+
+
+def by_type(implementations: dict[type, Callable[..., Any]]) -> Callable[..., Any]:
+    """A kernel that calls the implementation for its first argument's named-tuple class.
+
+    The choice is made while compiling, so a fit compiles only the model that it uses. Unlike a
+    function passed as an argument, it can be cached on disk.
+    """
+
+    def call(*args: Any) -> Any:
+        return implementations[type(args[0])](*args)
+
+    @overload(call, jit_options={"_nrt": False, "forceinline": True})
+    def choose(*args: Any) -> Any:
+        implementation = implementations[args[0].instance_class]
+
+        def chosen(*args: Any) -> Any:
+            return implementation(*args)
+
+        return chosen
+
+    return call

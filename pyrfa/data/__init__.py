@@ -1,0 +1,1 @@
+"""Formulas and frames in, typed arrays out."""

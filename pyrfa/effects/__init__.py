@@ -1,0 +1,1 @@
+"""Model-based forests: personalised effects."""

@@ -1,0 +1,1 @@
+"""Node models: what a tree fits in each node to get its scores."""

@@ -1,0 +1,1 @@
+"""Out-of-sample predictions of the treatment and the outcome."""

@@ -1,0 +1,1 @@
+"""Tree kernels: test-based trees, regression trees, forest weights and random streams."""

@@ -1,0 +1,195 @@
+"""A forest of test-based trees: growing it, and reading its weights at any rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from pyrfa.arrays import Floats, Ints
+from pyrfa.models.node import NodeModel
+from pyrfa.parallel import run_batches, spans, thread_count
+from pyrfa.trees.grower import Problem, grow_trees, make_buffers
+from pyrfa.trees.leaves import (
+    NO_LEAF,
+    add_leaf_values,
+    average_members,
+    fill_leaves,
+    find_leaves,
+    gather_weights,
+    group_by_leaf,
+    mark_rows,
+)
+from pyrfa.trees.nodes import Trees, empty_trees, join_trees
+from pyrfa.trees.plans import SamplingPlan
+from pyrfa.trees.routing import empty_routes
+from pyrfa.trees.sampling import Samples, join_samples
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Result = TypeVar("Result")
+
+_ROWS_PER_BATCH = 50_000
+_TARGETS_PER_BATCH = (64, 8192)
+_NO_STREAM = np.empty(0, dtype=np.uint64)
+_NOT_TRAINING = np.empty((0, 0), dtype=np.uint8)
+
+
+@dataclass
+class Forest:
+    """`members` lists, for each node, the training rows that a leaf estimates from.
+
+    With a `stream`, missing values and absent levels are routed at random, as in R: every
+    prediction then draws from it and sends the training rows down the trees again.
+    """
+
+    trees: Trees
+    members: Samples
+    seen: Ints  # one bit for each tree and training row
+    x: Floats
+    stream: Ints | None = None
+
+    @property
+    def n_never_out_of_bag(self) -> int:
+        return int(np.unpackbits(np.bitwise_and.reduce(self.seen)).sum())
+
+    def _leaves(self, x: Floats, seen: Ints = _NOT_TRAINING, first_row: int = 0) -> Ints:
+        leaves = np.empty((self.trees.n_trees, len(x)), dtype=np.int32)
+        at_random = self.stream is not None
+        stream = _NO_STREAM if self.stream is None else self.stream
+        find_leaves(self.trees, x, seen, first_row, at_random, stream, empty_routes(len(x)), leaves)
+        return leaves
+
+    def _each_batch(
+        self, work: Callable[[Ints], Result], x: Floats, seen: Ints, n_jobs: int | None
+    ) -> list[Result]:
+        if self.stream is not None or len(x) == 0:
+            return [work(self._leaves(x, seen))]
+        size = int(np.clip(-(-len(x) // thread_count(n_jobs)), *_TARGETS_PER_BATCH))
+
+        def run(batch: slice) -> Result:
+            return work(self._leaves(x[batch], seen, batch.start))
+
+        return list(run_batches(run, spans(len(x), size), n_jobs))
+
+    def apply(self, x: Floats, n_jobs: int | None) -> Ints:
+        """Rows x trees: each row's leaf, numbered from 1 as in R."""
+        return np.hstack(self._each_batch(lambda leaves: leaves, x, _NOT_TRAINING, n_jobs)).T + 1
+
+    def _redraw_members(self) -> Ints:
+        """Route all training rows afresh, list the leaves' members anew, and return the routes."""
+        leaves, old = self._leaves(self.x), self.members
+        self.members = Samples(np.zeros_like(old.starts), np.empty_like(old.rows))
+        bounds = old.starts[self.trees.starts]
+        for tree in range(self.trees.n_trees):
+            rows = old.rows[bounds[tree] : bounds[tree + 1]]
+            group_by_leaf(self.trees, tree, rows, leaves[tree], self.members)
+        return leaves
+
+    def at_leaves(
+        self, work: Callable[[Ints], Result], x: Floats | None, n_jobs: int | None
+    ) -> list[Result]:
+        """Call `work` on the leaves (trees x targets) of successive batches of targets.
+
+        Without `x` the targets are the training rows, out of bag.
+        """
+        if self.stream is not None:
+            leaves = self._redraw_members()
+            if x is None:
+                seen = np.unpackbits(self.seen, axis=1, count=len(self.x), bitorder="little")
+                return [work(np.where(seen, np.int32(NO_LEAF), leaves))]
+        if x is None:
+            return self._each_batch(work, self.x, self.seen, n_jobs)
+        return self._each_batch(work, x, _NOT_TRAINING, n_jobs)
+
+    def weights(self, x: Floats | None, n_jobs: int | None) -> "csr_array":
+        """Targets x training rows. Each tree adds 1, shared among the rows in the target's leaf."""
+        from scipy.sparse import csr_array, vstack
+
+        n_rows = len(self.x)
+
+        def work(leaves: Ints) -> csr_array:
+            dense, listed = np.zeros(n_rows), np.empty(n_rows + 1, dtype=np.uint32)
+            rows, values = [listed[:0]], [dense[:0]]
+            for target in np.ascontiguousarray(leaves.T):
+                size = gather_weights(self.trees.starts, self.members, target, dense, listed)
+                rows.append(np.sort(listed[:size]))
+                values.append(dense[rows[-1]])
+                dense[rows[-1]] = 0
+            parts = np.concatenate(values), np.concatenate(rows), np.cumsum([len(r) for r in rows])
+            return csr_array(parts, shape=(leaves.shape[1], n_rows))
+
+        return vstack(self.at_leaves(work, x, n_jobs), format="csr")
+
+
+class WeightedSums:
+    """Sums of row features under the forest weights, from one stored mean per leaf."""
+
+    def __init__(self, forest: Forest, features: Floats, n_jobs: int | None) -> None:
+        self.forest = forest
+        self.features = np.ascontiguousarray(features)
+        self.means = self._leaf_means(n_jobs)
+
+    def _leaf_means(self, n_jobs: int | None) -> Floats:
+        members = self.forest.members
+        means = np.empty((len(members.starts) - 1, self.features.shape[1]))
+
+        def run(nodes: slice) -> None:
+            average_members(members, nodes.start, self.features, means[nodes])
+
+        list(run_batches(run, spans(len(means), _ROWS_PER_BATCH), n_jobs))
+        return means
+
+    def __call__(self, leaves: Ints) -> Floats:
+        """Targets x features."""
+        means = self.means if self.forest.stream is None else self._leaf_means(1)
+        sums = np.zeros((leaves.shape[1], means.shape[1]))
+        add_leaf_values(self.forest.trees.starts, leaves, means, sums)
+        return sums
+
+
+def _grow_batch(
+    problem: Problem, model: NodeModel, plan: SamplingPlan, batch: slice, streams: Ints
+) -> tuple[Trees, Samples, Ints]:
+    x, rules, n_trees = problem.inputs.x, problem.rules, batch.stop - batch.start
+    grown_on, held_back = plan.samples(batch, streams)
+    estimated_on, size = held_back or grown_on, max(grown_on.largest, 1)
+    # Both children hold `minbucket`, which bounds the leaves unless a row counts many times.
+    max_leaves = int(size // max(rules.minbucket // problem.counts.max(), 1)) + 1
+    trees = empty_trees(n_trees, max_leaves, min(int(problem.inputs.n_levels.max()), size))
+    members = Samples(np.zeros(len(trees.nodes) + 1, np.int64), np.empty_like(estimated_on.rows))
+    work = make_buffers(problem.inputs, model.n_scores, max(size, estimated_on.largest))
+    model = model.with_buffers(size)
+    # R sends an honest tree's held-back rows down it before growing the next one.
+    at_random = rules.routes_at_random and held_back is not None
+    for part in spans(n_trees, 1 if len(streams) < n_trees else n_trees):
+        first, stop = part.start, part.stop
+        grow_trees(problem, model, grown_on, first, stop, streams, work, trees)
+        fill_leaves(
+            trees, first, stop, x, estimated_on, at_random, streams[0], work.routes, members
+        )
+    seen = np.zeros((n_trees, -(-len(x) // 8)), dtype=np.uint8)
+    for samples in filter(None, (grown_on, held_back)):
+        mark_rows(samples, seen)
+    return (
+        trees.trimmed(),
+        members._replace(starts=members.starts[: trees.starts[-1] + 1].copy()),
+        seen,
+    )
+
+
+def grow_forest(
+    problem: Problem, model: NodeModel, plan: SamplingPlan, streams: Ints, n_jobs: int | None
+) -> Forest:
+    """`streams` has one row per tree, or a single one that all trees draw from in turn."""
+    shared = len(streams) < plan.n_trees
+    size = plan.n_trees if shared else min(max(_ROWS_PER_BATCH // len(problem.counts), 4), 50)
+
+    def run(batch: slice) -> tuple[Trees, Samples, Ints]:
+        return _grow_batch(problem, model, plan, batch, streams[batch])
+
+    trees, members, seen = zip(*run_batches(run, spans(plan.n_trees, size), n_jobs), strict=True)
+    stream = streams[0] if problem.rules.routes_at_random else None
+    forest_trees, forest_members = join_trees(list(trees)), join_samples(list(members))
+    return Forest(forest_trees, forest_members, np.vstack(seen), problem.inputs.x, stream)

@@ -1,0 +1,127 @@
+"""Sending rows down trees. All rows move together, node by node, which needs few branches."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyrfa.arrays import Floats, Ints, Records
+from pyrfa.compiled import inlined, step
+from pyrfa.trees.nodes import LEAF, Trees, empty_stack, peek, push
+from pyrfa.trees.streams import uniform
+
+LEFT, RIGHT, UNDECIDED = 0, 1, 2
+
+
+class Routes(NamedTuple):
+    """Buffers for routing. Fill `rows`; afterwards `leaves[row]` is the row's node in the tree."""
+
+    rows: Ints
+    spare: Ints
+    stack: Ints
+    leaves: Ints
+
+
+def empty_routes(n_rows: int, longest_list: int = 0) -> Routes:
+    room = max(n_rows, longest_list) + 1  # loops without branches write one entry ahead
+    rows, spare = np.empty(room, dtype=np.uint32), np.empty(room, dtype=np.uint32)
+    return Routes(rows, spare, empty_stack(room), np.empty(n_rows, dtype=np.int32))
+
+
+@inlined
+def _level_side(levels: Ints, start: int, count: int, level: int) -> int:
+    while count > 1:
+        half = count // 2
+        start += half * (levels[start + half] >> 1 <= level)
+        count -= half
+    return levels[start] & 1 if levels[start] >> 1 == level else UNDECIDED
+
+
+@inlined
+def side_of(node: Records, levels: Ints, value: float) -> int:
+    """UNDECIDED for a missing value, or for a level that the node did not have."""
+    if np.isnan(value):
+        return UNDECIDED
+    if node["level_count"] == 0:
+        return RIGHT if value > node["threshold"] else LEFT
+    return _level_side(
+        levels, np.int64(node["level_start"]), np.int64(node["level_count"]), int(value)
+    )
+
+
+@inlined
+def _undecided_goes_left(node: Records, value: float, at_random: bool, stream: Ints) -> bool:
+    share = node["left_share"]
+    if not at_random:
+        return node["missing_left"] if np.isnan(value) else share >= 0.5
+    return uniform(stream) <= share if share > 0.5 else uniform(stream) > 1 - share
+
+
+@inlined
+def _part_by_threshold(node: Records, x: Floats, rows: Ints, spare: Ints) -> int:
+    column, threshold = np.uint32(node["column"]), node["threshold"]
+    missing_left = node["missing_left"]
+    n_left = n_right = np.uint64(0)
+    for row in rows:
+        value = x[row, column]
+        left = (value <= threshold) | (np.isnan(value) & missing_left)
+        rows[n_left] = spare[n_right] = row
+        n_left += np.uint64(left)
+        n_right += np.uint64(not left)
+    return np.int64(n_left)
+
+
+@step
+def _part_by_rule(
+    node: Records, levels: Ints, x: Floats, rows: Ints, spare: Ints, at_random: bool, stream: Ints
+) -> int:
+    n_left = n_right = 0
+    for row in rows:
+        value = x[row, node["column"]]
+        side = side_of(node, levels, value)
+        left = side == LEFT
+        if side == UNDECIDED:
+            left = _undecided_goes_left(node, value, at_random, stream)
+        rows[n_left] = spare[n_right] = row
+        n_left += left
+        n_right += not left
+    return n_left
+
+
+@inlined
+def partition(
+    node: Records, levels: Ints, x: Floats, rows: Ints, spare: Ints, at_random: bool, stream: Ints
+) -> int:
+    """Move the left child's rows to the front, keeping their order; return how many they are."""
+    if node["level_count"] == 0 and not at_random:
+        n_left = _part_by_threshold(node, x, rows, spare)
+    else:
+        n_left = _part_by_rule(node, levels, x, rows, spare, at_random, stream)
+    right_rows = rows[n_left:]
+    for i in range(len(right_rows)):
+        right_rows[i] = spare[i]
+    return n_left
+
+
+@step
+def route(
+    trees: Trees, tree: int, x: Floats, routes: Routes, size: int, at_random: bool, stream: Ints
+) -> None:
+    """Find the leaves of the first `size` of `routes.rows`."""
+    nodes, levels = trees.nodes[trees.starts[tree] :], trees.levels[trees.level_starts[tree] :]
+    top = push(routes.stack, 0, 0, size, 0, 0) if size > 0 else 0
+    while top > 0:
+        top -= 1
+        start, stop, index, _ = peek(routes.stack, top)
+        node, rows = nodes[index], routes.rows[start:stop]
+        if node["column"] == LEAF:
+            for row in rows:
+                routes.leaves[row] = index
+            continue
+        first_row = rows[0]
+        middle = start + partition(node, levels, x, rows, routes.spare, at_random, stream)
+        near, far = (start, middle, index + 1), (middle, stop, np.int64(node["right"]))
+        # R goes on with the child that took the first row, which fixes the order of its draws.
+        if at_random and rows[0] != first_row:
+            near, far = far, near
+        top = push(routes.stack, top, far[0], far[1], far[2], 0) - (far[0] == far[1])
+        top = push(routes.stack, top, near[0], near[1], near[2], 0) - (near[0] == near[1])
