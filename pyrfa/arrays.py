@@ -1,4 +1,4 @@
-"""Array types for annotations."""
+"""Array types for annotations, and sums by group."""
 
 from typing import Any
 
@@ -9,3 +9,11 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Records = NDArray[Any]
+Record = Any  # one entry of a structured array
+
+
+def sum_by(groups: Ints, values: Floats, n_groups: int = 0) -> Floats:
+    """Add up the rows of `values` within each group; groups are numbered from 0."""
+    columns = values.reshape(len(values), -1).T
+    sums = np.column_stack([np.bincount(groups, column, n_groups) for column in columns])
+    return sums.astype(np.float64, copy=False).reshape(len(sums), *values.shape[1:])

@@ -3,10 +3,15 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts for kernels. An unsigned index spares Numba its check for negative ones.
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint64)
 
 # Kernels never allocate; callers own every buffer. That lets reference counting be switched off
 # (_nrt), which would cost two atomic operations per array and call, contended between threads.

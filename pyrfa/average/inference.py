@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints
+from pyrfa.arrays import Floats, Ints, sum_by
 from pyrfa.data.checks import choice
 
 UNCLUSTERED = ("classical", "HC0", "HC1", "stata", "HC2", "HC3")
@@ -36,12 +36,6 @@ def check_se_type(se_type: str, clustered: bool) -> str:
     return se_type
 
 
-def _sum_by(clusters: Ints, values: Floats) -> Floats:
-    flat = values.reshape(len(values), -1)
-    sums = np.column_stack([np.bincount(clusters, column) for column in flat.T])
-    return sums.reshape(len(sums), *values.shape[1:])
-
-
 def _inflated(errors: Floats, leverage: Floats, power: float) -> Floats:
     return errors * np.where(
         leverage < 1 - _SINGULAR, np.maximum(1 - leverage, _SINGULAR) ** -power, 0
@@ -64,7 +58,7 @@ def _cr2(
     identity = np.eye(2)
     u = np.hstack([design, influence])
     core = np.block([[influence.T @ influence, -identity], [-identity, 0 * identity]])
-    grams = np.stack([_sum_by(clusters, u * column[:, None]) for column in u.T], axis=1)
+    grams = np.stack([sum_by(clusters, u * column[:, None]) for column in u.T], axis=1)
     values, vectors = np.linalg.eigh(grams)
     roots = _of_eigenvalues(vectors, np.sqrt(np.maximum(values, 0)))
     values, vectors = np.linalg.eigh(roots @ core @ roots)
@@ -72,7 +66,7 @@ def _cr2(
     root = np.sqrt(np.maximum(1 + values, _SINGULAR))
     factor = np.where(1 + values > _SINGULAR, -1 / (root * (1 + root)), 1.0)
     adjusted = (np.eye(4) + core @ roots @ _of_eigenvalues(vectors, factor) @ roots)[:, :, 2:]
-    scores = np.einsum("ga,gak->gk", _sum_by(clusters, u * errors[:, None]), adjusted)
+    scores = np.einsum("ga,gak->gk", sum_by(clusters, u * errors[:, None]), adjusted)
     df = np.empty(2)
     for k in range(2):
         projected = np.einsum("gab,gb->ga", grams, adjusted[:, :, k])
@@ -95,7 +89,7 @@ def fit_line(
     n_rows = len(y)
     weights = np.ones(n_rows) if weights is None else weights / weights.mean()
     absorbed = np.zeros(n_rows) if absorbed is None else absorbed
-    residual_df = n_rows - 2 - absorbed.sum()
+    residual_df = n_rows - 1 - max(absorbed.sum(), 1)  # groups take the intercept's place
     if residual_df < 1 - 1e-9:
         raise ValueError(f"{n_rows} rows are too few: no degree of freedom is left for the error.")
     # Units are taken out so that the small matrices are well conditioned.
@@ -116,7 +110,7 @@ def fit_line(
     elif se_type == "CR2":
         variances, df = _cr2(design, influence, errors, clusters)
     else:
-        scores = _sum_by(clusters, influence * errors[:, None])
+        scores = sum_by(clusters, influence * errors[:, None])
         variances, df = (scores**2).sum(axis=0), np.full(2, len(scores) - 1.0)
         if se_type == "stata":
             variances *= len(scores) / (len(scores) - 1) * (n_rows - 1) / (n_rows - 2)

@@ -16,12 +16,17 @@ from pyrfa.arrays import Floats
 from pyrfa.average.fixed_effects import unit_columns
 from pyrfa.average.groups import GroupTerm, joint_design
 
-_LARGEST_THETA = 1e4
+_SMALLEST_THETA, _LARGEST_THETA = 1e-4, 1e4
 
 
 def _factorise(matrix: Any) -> Any:
     options = {"SymmetricMode": True}
     return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
+
+
+def _settled(theta: Floats) -> Floats:
+    """A variance at its bound must be exactly zero: a forest would split on any trace of it."""
+    return np.clip(theta, -_LARGEST_THETA, _LARGEST_THETA) * (np.abs(theta) > _SMALLEST_THETA)
 
 
 def _independent_columns(design: sparse.csr_array, weights: Floats) -> sparse.csr_array:
@@ -76,11 +81,11 @@ class MixedModel:
                 bounds=(0, np.arcsinh(_LARGEST_THETA)),
                 options={"xatol": 1e-7},
             )
-            return np.sinh([best.x])
+            return _settled(np.sinh([best.x]))
         simplex = np.vstack([self.start, self.start - 0.5 * np.eye(len(self.start))])
         options = {"xatol": 1e-6, "fatol": 1e-7, "initial_simplex": simplex, "adaptive": True}
         best = minimize(deviance, self.start, method="Nelder-Mead", options=options)
-        return np.clip(best.x, -_LARGEST_THETA, _LARGEST_THETA)
+        return _settled(best.x)
 
     def residuals(self, matrix: Floats, theta: Floats) -> Floats:
         """The columns less their fixed effects and predicted random effects."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints
+from pyrfa.arrays import Floats, Ints, sum_by
 from pyrfa.average.inference import Line
 from pyrfa.compiled import kernel
 from pyrfa.trees.streams import Seed, index_below, own_streams
@@ -33,5 +33,5 @@ def pooled_resamples(line: Line, seed: Seed) -> Floats:
 def wild_resamples(line: Line, clusters: Ints | None, seed: Seed) -> Floats:
     """Each row, or each cluster, keeps its own errors and draws their sign."""
     effects = line.slope_weights * line.errors
-    effects = effects if clusters is None else np.bincount(clusters, effects)
+    effects = effects if clusters is None else sum_by(clusters, effects)
     return _resample(line, np.array([-1.0, 1.0]), effects, seed)

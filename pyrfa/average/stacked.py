@@ -9,7 +9,14 @@ import numpy as np
 from pyrfa.arrays import Floats, Ints
 from pyrfa.average.final_stage import conclude
 from pyrfa.average.fixed_effects import FixedEffects
-from pyrfa.average.groups import fixed_term, intercept_only, lie_within, plain_term
+from pyrfa.average.groups import (
+    GroupEffects,
+    GroupTerm,
+    fixed_term,
+    intercept_only,
+    lie_within,
+    plain_term,
+)
 from pyrfa.average.inference import check_se_type
 from pyrfa.average.random_effects import MixedModel
 from pyrfa.average.result import RFAResult
@@ -24,6 +31,8 @@ from pyrfa.trees.streams import Seed, as_seed, child_seed
 
 # With fewer groups than this, holding one out whole costs too much of the data.
 _MANY_GROUPS = 20
+# The share of the treatment's variance that must lie within groups to compare only within them.
+_VARIES_WITHIN = 0.1
 
 
 def rfa(
@@ -64,7 +73,7 @@ def rfa(
     clustered = error_clusters is not None
     se_type = check_se_type(se_type or ("CR2" if clustered else "HC2"), clustered)
     columns, held_out = _covariate_columns(study), _held_out_together(study)
-    study = _with_nested_factors_fixed(study, held_out)
+    study = _with_nested_factors_fixed(_with_confounding_groups_fixed(study), held_out)
     targets = study.targets
     with serial_blas():
         absorb, absorbed = _absorber(study, columns), None
@@ -107,6 +116,22 @@ def _held_out_together(study: Study) -> Ints | None:
         return study.clusters
     finest = max([*study.groups.fixed, *study.groups.random], key=lambda term: term.n_groups)
     return finest.codes if finest.n_groups >= _MANY_GROUPS else None
+
+
+def _with_confounding_groups_fixed(study: Study) -> Study:
+    """Remove a random effect in full if the treatment varies within its groups.
+
+    Shrunken group effects leave part of their confounding in. This is the estimate that a mixed
+    model gives once it allows for it (Mundlak 1978).
+    """
+    if study.groups is None:
+        return study
+    fixed, treatment = list(study.groups.fixed), study.treatment.values[:, None]
+    random: list[GroupTerm] = []
+    for term in study.groups.random:
+        left = FixedEffects([*fixed, term], study.row_weights)(treatment)
+        (fixed if left.var() >= _VARIES_WITHIN * treatment.var() else random).append(term)
+    return replace(study, groups=GroupEffects(fixed, random))
 
 
 def _with_nested_factors_fixed(study: Study, held_out: Ints | None) -> Study:

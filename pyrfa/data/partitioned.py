@@ -81,7 +81,8 @@ def variables_from_arrays(x: Any, y: Any, treatment: Any) -> Variables:
     if not isinstance(x, pd.DataFrame):
         if np.ndim(x) != 2:
             raise ValueError(f"X must be a frame or a matrix; its shape is {np.shape(x)}.")
-        x = pd.DataFrame(x).add_prefix("x")
+        labelled = isinstance(y, pd.Series) and len(y) == len(x)
+        x = pd.DataFrame(x, index=y.index if labelled else None).add_prefix("x")
     table = Table(x)
     outcome, arms = table.vector(y, "y"), table.vector(treatment, "treatment")
     names = [Expr("name", name) for name in table.other_names([y, treatment])]

@@ -90,12 +90,9 @@ class Table:
         if not isinstance(given, pd.Series):
             return pd.Series(np.ravel(given) if np.ndim(given) == 2 else given, name=argument)
         index = self.frame.index
-        if not given.index.equals(index) and given.index.isin(index).all() and self._is_labelled():
+        if not given.index.equals(index) and given.index.isin(index).all():
             raise ValueError(f"{argument} has the data's row labels in another order; align them.")
         return given.rename(argument if given.name is None else str(given.name))
-
-    def _is_labelled(self) -> bool:
-        return not self.frame.index.equals(pd.RangeIndex(len(self)))
 
     def numbers(self, given: Any, argument: str) -> Column:
         """A `vector` that must be numeric."""

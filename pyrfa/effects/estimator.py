@@ -1,7 +1,8 @@
 """`ModelForest` and `effect_forest`: personalised treatment effects."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from pyrfa.arrays import Bools, Floats, Ints
-from pyrfa.data.checks import choice
+from pyrfa.data.checks import choice, whole_number
 from pyrfa.data.covariates import named_by_position, read_rows, stacked, unordered_levels
 from pyrfa.data.partitioned import (
     Variables,
@@ -120,7 +121,7 @@ class ModelForest(BaseEstimator):
     def _control(self, n_columns: int) -> TreeControl:
         settings = {name: getattr(self, name) for name in TreeControl.__annotations__}
         mtry = math.isqrt(n_columns) + 20 if self.mtry is None else self.mtry
-        return TreeControl(**settings | {"mtry": mtry})
+        return replace(TreeControl(**settings), mtry=mtry)
 
     def _fit(self, variables: Variables, weights: Any, clusters: Any, by_position: bool) -> Self:
         choice("family", self.family, ["gaussian"])
@@ -132,10 +133,12 @@ class ModelForest(BaseEstimator):
         seed, sample = as_seed(self.random_state), select_rows(variables, weights, clusters)
         require_variation(numeric(sample.outcome, "A gaussian outcome"), "outcome")
         treatment, n_rows = as_treatment(sample.treatment), len(sample.index)
-        rules = self._control(len(sample.columns)).rules(len(sample.columns), False, False)
+        rules = self._control(len(sample.columns)).rules(len(sample.columns))
         plan = random_samples(
             n_rows, self.ntree, self.fraction, self.replace, None, sample.clusters
         )
+        if self.min_size_group is not None:
+            whole_number("min_size_group", self.min_size_group, 0)
         nuisances = predict_nuisances(
             self.centering,
             variables.table,
@@ -187,6 +190,10 @@ class ModelForest(BaseEstimator):
             X = named_by_position(X, self._covariates)
         return read_rows(self._covariates, X)
 
+    def _per_row(self, work: Callable[[Ints], Floats], X: Any) -> Floats:
+        x = self._rows(X)
+        return np.concatenate(self.forest_.at_leaves(work, x, self.n_jobs))
+
     def _local_variance(self, leaves: Ints) -> Floats:
         """Of the treatment under each target's weights, as a share of its overall variance."""
         total, first, second = self._spread(leaves).T
@@ -203,21 +210,19 @@ class ModelForest(BaseEstimator):
 
         A row that `identified` marks False gets `constant_effect_`.
         """
-        return np.concatenate(self.forest_.at_leaves(self._effects, self._rows(X), self.n_jobs))
+        return self._per_row(self._effects, X)
 
     def identified(self, X: Any = None) -> Bools:
         """False where the treatment hardly varies among a row's neighbours, or it has none."""
-        variances = self.forest_.at_leaves(self._local_variance, self._rows(X), self.n_jobs)
-        return np.concatenate(variances) >= _NOT_IDENTIFIED
+        return self._per_row(self._local_variance, X) >= _NOT_IDENTIFIED
 
     def overlap(self) -> Bools:
         """For each row used: whether rows like it are found in both arms."""
-        variances = self.forest_.at_leaves(self._local_variance, self._rows(None), self.n_jobs)
-        shares, values = np.concatenate(variances), self._treatment.values
-        if self.propensity_ is None or not self._treatment.is_binary:
-            return shares >= _WEAK_OVERLAP
-        variance = (self.propensity_ - values.min()) * (values.max() - self.propensity_)
-        return (variance >= _WEAK_OVERLAP * values.var()) & (shares >= _NOT_IDENTIFIED)
+        shares, values = self._per_row(self._local_variance, None), self._treatment.values
+        if self.propensity_ is not None and self._treatment.is_binary:
+            variance = (self.propensity_ - values.min()) * (values.max() - self.propensity_)
+            shares = np.minimum(shares, variance / values.var())
+        return shares >= _WEAK_OVERLAP
 
     def apply(self, X: Any) -> Ints:
         """Rows x trees: the leaf that each row falls in."""
@@ -226,7 +231,8 @@ class ModelForest(BaseEstimator):
 
     def forest_weights(self, X: Any = None) -> "csr_array":
         """A sparse matrix of targets x rows used. Without `X`, out of bag."""
-        return self.forest_.weights(self._rows(X), self.n_jobs)
+        x = self._rows(X)
+        return self.forest_.weights(x, self.n_jobs)
 
     def summary(self) -> Summary:
         effects, n_rows = self.predict(), len(self.index_)

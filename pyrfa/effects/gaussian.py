@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints
+from pyrfa.arrays import Floats, Ints, sum_by
 from pyrfa.models.linear import LinearModel, Moments, fit_from_moments, linear_model, moments_of
 from pyrfa.trees.forest import Forest, WeightedSums
 
@@ -39,7 +39,7 @@ class GaussianBase:
     def fit_groups(self, groups: Ints, counts: Floats) -> Floats:
         """One row of coefficients for each group of rows, numbered from 0."""
         products, centres = self.moments()
-        sums = np.column_stack([np.bincount(groups, counts * column) for column in products.T])
+        sums = sum_by(groups, counts[:, None] * products)
         return fit_from_moments(sums, centres)
 
     def fit(self) -> Floats:

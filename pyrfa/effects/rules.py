@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from pyrfa.arrays import Ints, Records
+from pyrfa.arrays import Ints, Record
 from pyrfa.data.covariates import Covariate
 from pyrfa.trees.nodes import LEAF, Trees
 
 
-def _conditions(node: Records, levels: Ints, covariate: Covariate) -> tuple[str, str]:
+def _conditions(node: Record, levels: Ints, covariate: Covariate) -> tuple[str, str]:
     name = covariate.name
     if covariate.kind == "factor":
         entries = levels[node["level_start"] :][: node["level_count"]]

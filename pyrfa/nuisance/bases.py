@@ -64,7 +64,8 @@ def make_bases(columns: Sequence[Column], targets: Floats) -> Bases:
     """`targets` only choose among covariates when there are too many for splines or products."""
     n_rows = len(targets)
     most_levels = MAX_INDICATORS // max(sum(column.kind == "factor" for column in columns), 1) + 2
-    linear, smooth, interacting = [np.zeros((n_rows, 1))], [], []
+    linear: list[Floats] = [np.zeros((n_rows, 1))]
+    smooth, interacting = [], []
     for column in informative(columns):
         if column.kind == "factor":
             levels = indicators(column, most_levels)
@@ -76,7 +77,7 @@ def make_bases(columns: Sequence[Column], targets: Floats) -> Bases:
         linear.append(values[:, None])
         interacting.append(values)
         if column.missing.any():
-            linear.append(2.0 * column.missing[:, None])
+            linear.append(np.where(column.missing, 2.0, 0.0)[:, None])
         if len(np.unique(values)) > 2:
             smooth.append(values)
     n_knots = int(np.clip(n_rows ** (1 / 3) / 2, 2, 12))

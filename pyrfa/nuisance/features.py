@@ -34,7 +34,7 @@ def forest_patterns(columns: Sequence[Column]) -> tuple[Patterns, Ints]:
     can send them either way.
     """
     parts: list[Floats] = []
-    sources = []
+    sources: list[int] = []
     for position, column in enumerate(columns):
         values, missing = column.values, column.missing
         if column.kind == "factor" or missing.all():

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import nnls
 
-from pyrfa.arrays import Floats, Ints
+from pyrfa.arrays import Floats, Ints, sum_by
 from pyrfa.data.columns import Column
 from pyrfa.nuisance.bases import make_bases
 from pyrfa.nuisance.crossfit import assign_folds
@@ -36,7 +36,7 @@ class Residuals:
 
 def blend_weights(residuals: Floats, weights: Floats) -> Floats:
     """The point of the simplex that minimises the weighted squares of `residuals @ point`."""
-    triangle = np.linalg.qr(residuals * np.sqrt(weights)[:, None], mode="r")
+    triangle = np.asarray(np.linalg.qr(residuals * np.sqrt(weights)[:, None], mode="r"))
     triangle /= max(np.linalg.norm(triangle, axis=0).min(), 1e-8 * np.abs(triangle).max(), 1e-300)
     # The loss is homogeneous, so a soft constraint followed by rescaling solves it exactly.
     system = np.vstack([triangle, np.ones(residuals.shape[1])])
@@ -78,9 +78,12 @@ class Stack:
             return ridge_residuals(bases, targets, self.weights, folds, self.n_jobs)
 
     def _forest(self, target: Floats, settings: RegressionSettings, seed: Seed) -> Residuals:
+        # Ties are broken by order, so a fixed origin and sign keep recoded arms from changing trees.
+        moved = target - target[0]
+        sign = np.sign(moved[np.argmax(moved != 0)])
         forest = out_of_bag_forest(
             self.patterns,
-            target,
+            sign * moved,
             settings,
             seed,
             self.n_jobs,
@@ -88,12 +91,22 @@ class Stack:
             clusters=self.clusters,
         )
         unknown = np.isnan(forest.predictions)
-        predictions = np.where(unknown, target.mean(), forest.predictions)
+        predictions = np.where(unknown, target.mean(), target[0] + sign * forest.predictions)
         values = np.where(unknown, np.nan, target - self.absorb(predictions[:, None])[:, 0])
-        importance = (
-            None if forest.importance is None else np.bincount(self.sources, forest.importance)
-        )
+        importance = None if forest.importance is None else sum_by(self.sources, forest.importance)
         return Residuals(values, importance, int(unknown.sum()))
+
+    def _sharp_settings(self) -> RegressionSettings:
+        """Trees that try most columns and stop early find steps that the others blur."""
+        n_columns, n_rows = len(self.sources), len(self.weights)
+        return replace(
+            self.settings,
+            num_trees=max(self.settings.num_trees // 3, 1),
+            mtry=min(n_columns, math.isqrt(n_columns) + 20),
+            min_node_size=max(self.settings.min_node_size, 2 * math.isqrt(n_rows)),
+            min_bucket=max(self.settings.min_bucket, math.isqrt(n_rows) // 4),
+            importance="none",
+        )
 
     def blend(self, target: Floats, ridge: Floats, seed: Seed) -> Residuals:
         """`ridge` holds the target's ridge residuals: fits x rows x penalties."""
@@ -104,8 +117,9 @@ class Stack:
         best = tuned[:, losses.min(axis=1).argmin()]
         forest = self._forest(target, self.settings, child_seed(seed, 0))
         boosted = self._forest(best, replace(self.settings, importance="none"), child_seed(seed, 1))
+        sharp = self._forest(target, self._sharp_settings(), child_seed(seed, 2))
         # A row that every tree saw has only the ridge fits.
-        forests = [np.where(np.isnan(f.values), best, f.values) for f in (forest, boosted)]
+        forests = [np.where(np.isnan(f.values), best, f.values) for f in (forest, boosted, sharp)]
         candidates = np.column_stack([tuned, *forests])
         with serial_blas():
             return replace(forest, values=candidates @ blend_weights(candidates, self.weights))

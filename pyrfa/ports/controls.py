@@ -93,7 +93,12 @@ def take_problem(
     if keywords:
         hint = " Pass its settings as plain keywords." if "control" in keywords else ""
         raise TypeError(f"The argument {min(keywords)!r} is not supported.{hint}")
-    rules = control.rules(len(sample.columns), options.r_quirks, options.draws_as_r)
+    rules = control.rules(
+        len(sample.columns),
+        options.r_quirks,
+        options.draws_as_r,
+        exact_scores=not sample.regressors,
+    )
     inputs = make_inputs(stacked(sample.columns), unordered_levels(sample.columns))
     return Problem(inputs, np.ones(len(sample.index)) if counts is None else counts, rules, arms)
 

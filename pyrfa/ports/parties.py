@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyrfa.arrays import Floats, Ints
+from pyrfa.arrays import Floats, Ints, sum_by
 from pyrfa.data.covariates import read_rows
 from pyrfa.data.partitioned import Sample
 from pyrfa.effects.rules import tree_text
@@ -62,7 +62,7 @@ class Party(Grown):
         self.sizes = pd.Series(self._sum_by_leaf(np.ones(len(self._fitted))), self.leaves)
 
     def _sum_by_leaf(self, values: Floats) -> Floats:
-        return np.bincount(self._positions(None), self._problem.counts * values, len(self.leaves))
+        return sum_by(self._positions(None), self._problem.counts * values, len(self.leaves))
 
     def _positions(self, newdata: Any) -> Ints:
         return np.searchsorted(self.leaves, self.apply(newdata))

@@ -7,7 +7,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import inlined, step
+from pyrfa.compiled import inlined, signed, step, unsigned
 
 _FEW_ROWS = 12
 
@@ -61,8 +61,8 @@ def _count_bits(typing_context: Any, word: Any) -> Any:
 
 
 @inlined
-def _bit(position: Any) -> np.uint64:
-    return np.uint64(1) << (np.uint64(position) & np.uint64(63))
+def _bit(position: Any) -> int:
+    return unsigned(1) << (unsigned(position) & unsigned(63))
 
 
 @inlined
@@ -82,23 +82,23 @@ def _bins_by_bitmap(keys: Ints, n_keys: int, work: Bins) -> int:
     for key in keys:
         words[key >> np.uint32(6)] |= _bit(key)
         summary[key >> np.uint32(12)] |= _bit(key >> np.uint32(6))
-    n_bins = np.uint64(0)
+    n_bins = unsigned(0)
     for group in range(n_keys // 4096 + 1):
         used, summary[group] = summary[group], 0
         while used:
-            lowest = _count_bits(~used & (used - np.uint64(1)))
-            word = np.uint64(64 * group) + lowest
+            lowest = _count_bits(~used & (used - unsigned(1)))
+            word = unsigned(64 * group) + lowest
             work.before[word] = n_bins
             n_bins += _count_bits(words[word])
-            used &= used - np.uint64(1)
+            used &= used - unsigned(1)
     for i in range(len(keys)):
         word = keys[i] >> np.uint32(6)
         work.of_row[i] = work.before[word] + _count_bits(
-            words[word] & (_bit(keys[i]) - np.uint64(1))
+            words[word] & (_bit(keys[i]) - unsigned(1))
         )
     for key in keys:
         words[key >> np.uint32(6)] = 0
-    return np.int64(n_bins)
+    return signed(n_bins)
 
 
 @inlined

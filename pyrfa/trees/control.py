@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints
+from pyrfa.arrays import Bools, Floats, Ints
 from pyrfa.compiled import step, summing
 from pyrfa.data.checks import choice, flag, proportion, whole_number
 
@@ -14,6 +14,9 @@ from pyrfa.data.checks import choice, flag, proportion, whole_number
 TOLERANCE = 2.0**-26
 # Values this close, relative to their size, are equal: exact ties must not be left to rounding.
 TIE = 1e-10
+# A smaller statistic is zero but for rounding. R splits on anything above zero: on a fitted model's
+# scores its rounding all but assures that, while on a response itself (`exact_scores`) it gets zero.
+NO_GAIN = 1e-24
 
 _UNLIMITED = 2**62
 
@@ -35,6 +38,7 @@ class Rules(NamedTuple):
     lookahead: bool
     r_bounds: bool
     routes_at_random: bool
+    exact_scores: bool
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,13 @@ class TreeControl:
     splittry: int = 2
     lookahead: bool = False
 
-    def rules(self, n_columns: int, r_bounds: bool, routes_at_random: bool) -> Rules:
+    def rules(
+        self,
+        n_columns: int,
+        r_bounds: bool = False,
+        routes_at_random: bool = False,
+        exact_scores: bool = False,
+    ) -> Rules:
         teststat = choice("teststat", self.teststat, ("quadratic", "maximum"), abbreviated=True)
         testtypes = ("Bonferroni", "Univariate", "Teststatistic")
         testtype = choice("testtype", self.testtype, testtypes, abbreviated=True)
@@ -74,6 +84,7 @@ class TreeControl:
             lookahead=flag("lookahead", self.lookahead),
             r_bounds=bool(r_bounds),
             routes_at_random=bool(routes_at_random),
+            exact_scores=exact_scores,
         )
 
 
@@ -95,7 +106,7 @@ NO_ARM_RULE = ArmRule(np.empty(0, dtype=np.uint32), 0, 0, -1.0, False)
 
 
 def arm_rule(
-    arms: Ints, min_size_group: int | None, needs_two: bool, ignores_empty: bool = False
+    arms: Ints | Bools, min_size_group: int | None, needs_two: bool, ignores_empty: bool = False
 ) -> ArmRule:
     if min_size_group is None and not needs_two:
         return NO_ARM_RULE

@@ -1,20 +1,18 @@
-"""Choosing the cut in the chosen variable."""
+"""Choosing the cut in the chosen variable. A search returns the cut's value, 0 if there is none."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints, Records
+from pyrfa.arrays import Floats, Ints, Record
 from pyrfa.compiled import inlined, step
 from pyrfa.trees.bins import sort_by
-from pyrfa.trees.control import TIE
+from pyrfa.trees.control import NO_GAIN, TIE
 from pyrfa.trees.routing import LEFT, RIGHT, UNDECIDED, side_of
 from pyrfa.trees.scores import Extent, LevelSums, Scores
 
 MAX_EXHAUSTIVE_LEVELS = 12
 _REFINEMENTS = 4
-# Whitened scores have variance 1, so a smaller separation is rounding around zero.
-_NO_SEPARATION = 1e-24
 
 
 class Cuts(NamedTuple):
@@ -37,10 +35,10 @@ def empty_cuts(n_rows: int, n_scores: int) -> Cuts:
 @inlined
 def _first_maximum(work: Cuts, n_cuts: int, total: float, minbucket: float) -> tuple[int, float]:
     """The best admissible cut, or -1, from one side's count and squared score sum for each."""
-    best, best_value = -1, _NO_SEPARATION
+    best, best_value = -1, 0.0
     for cut in range(n_cuts):
         count, other = work.counts[cut], total - work.counts[cut]
-        value = work.squares[cut] / (count * other)
+        value = max(work.squares[cut] / (count * other), NO_GAIN)
         if value > best_value * (1 + TIE) and min(count, other) >= minbucket:
             best, best_value = cut, value
     return best, best_value
@@ -76,7 +74,7 @@ def _subset_sums(values: Floats, n_levels: int, out: Floats) -> None:
 @step
 def _try_all_subsets(
     levels: LevelSums, n_levels: int, extent: Extent, minbucket: float, work: Cuts
-) -> bool:
+) -> float:
     n_subsets = 1 << (n_levels - 1)
     _subset_sums(levels.counts, n_levels, work.counts)
     work.squares[:n_subsets].fill(0.0)
@@ -84,10 +82,10 @@ def _try_all_subsets(
         _subset_sums(levels.sums[k], n_levels, work.sums)
         for subset in range(n_subsets):
             work.squares[subset] += work.sums[subset] ** 2
-    best, _ = _first_maximum(work, n_subsets, extent.total, minbucket)
+    best, value = _first_maximum(work, n_subsets, extent.total, minbucket)
     for level in range(n_levels):
         work.sides[level] = (2 * best >> level) & 1
-    return best >= 0
+    return value
 
 
 @inlined
@@ -102,7 +100,7 @@ def _order_along_direction(levels: LevelSums, n_levels: int, rank: int, work: Cu
 @step
 def _search_directions(
     levels: LevelSums, n_levels: int, extent: Extent, minbucket: float, work: Cuts
-) -> bool:
+) -> float:
     """Order the levels along each score axis; then along the best cut's own contrast, repeatedly."""
     best_value = 0.0
     for axis in range(extent.rank):
@@ -123,7 +121,7 @@ def _search_directions(
                 work.direction[k] = 0.0
                 for level in work.order[: cut + 1]:
                     work.direction[k] -= levels.sums[k, level]
-    return best_value > 0
+    return best_value
 
 
 @inlined
@@ -133,16 +131,16 @@ def cut_at_threshold(
     extent: Extent,
     minbucket: float,
     values: Floats,
-    node: Records,
+    node: Record,
     work: Cuts,
-) -> bool:
+) -> float:
     """`values` are the column's distinct values. The threshold is one of them, as in R."""
     for level in range(n_levels):
         work.order[level] = level
-    cut, _ = scan_in_order(levels, n_levels, extent, minbucket, work)
+    cut, value = scan_in_order(levels, n_levels, extent, minbucket, work)
     if cut >= 0:
         node["threshold"], node["level_count"] = values[levels.keys[cut]], 0
-    return cut >= 0
+    return value
 
 
 @inlined
@@ -152,27 +150,27 @@ def cut_levels(
     extent: Extent,
     minbucket: float,
     values: Floats,
-    node: Records,
+    node: Record,
     level_list: Ints,
     work: Cuts,
-) -> bool:
+) -> float:
     """Split an unordered factor. The first level present goes left."""
     if n_levels <= MAX_EXHAUSTIVE_LEVELS:
-        found = _try_all_subsets(levels, n_levels, extent, minbucket, work)
+        value = _try_all_subsets(levels, n_levels, extent, minbucket, work)
     else:
-        found = _search_directions(levels, n_levels, extent, minbucket, work)
-    if found:
+        value = _search_directions(levels, n_levels, extent, minbucket, work)
+    if value > 0:
         node["level_count"] = n_levels
         for level in range(n_levels):
             goes_right = work.sides[level] != work.sides[0]
             level_list[node["level_start"] + level] = (
                 2 * int(values[levels.keys[level]]) + goes_right
             )
-    return found
+    return value
 
 
 @inlined
-def assign_sides(x: Floats, rows: Ints, node: Records, level_list: Ints, sides: Ints) -> bool:
+def assign_sides(x: Floats, rows: Ints, node: Record, level_list: Ints, sides: Ints) -> bool:
     """Fill `sides` and the node's `left_share`. Returns whether any value is missing."""
     n_left = n_right = 0
     for i in range(len(rows)):

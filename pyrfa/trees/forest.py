@@ -97,7 +97,9 @@ class Forest:
         if self.stream is not None:
             leaves = self._redraw_members()
             if x is None:
-                seen = np.unpackbits(self.seen, axis=1, count=len(self.x), bitorder="little")
+                seen = np.unpackbits(
+                    self.seen.view(np.uint8), axis=1, count=len(self.x), bitorder="little"
+                )
                 return [work(np.where(seen, np.int32(NO_LEAF), leaves))]
         if x is None:
             return self._each_batch(work, self.x, self.seen, n_jobs)

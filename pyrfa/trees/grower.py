@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints, Records
-from pyrfa.compiled import inlined, kernel, merged, step
+from pyrfa.arrays import Floats, Ints, Record, Records
+from pyrfa.compiled import inlined, kernel, merged, signed, step, unsigned
 from pyrfa.models.linalg import total_of
 from pyrfa.models.node import NodeModel, node_fits, node_scores
 from pyrfa.trees.bins import empty_bins
-from pyrfa.trees.control import TOLERANCE, ArmRule, Rules, arms_suffice
+from pyrfa.trees.control import NO_GAIN, TOLERANCE, ArmRule, Rules, arms_suffice
 from pyrfa.trees.cuts import (
     Cuts,
     assign_sides,
@@ -119,13 +119,13 @@ def _find_cut(
     scores: Scores,
     extent: Extent,
     minbucket: float,
-    node: Records,
+    node: Record,
     level_list: Ints,
     levels: LevelSums,
     cuts: Cuts,
 ) -> bool:
     """Write the best cut in the node's column into the node, if there is one."""
-    column, ranks = np.int64(node["column"]), inputs.ranks
+    column, ranks = signed(node["column"]), inputs.ranks
     n_levels = sum_by_value(scores, scores.white[: extent.rank], extent.size, ranks, column, levels)
     if rules.r_bounds:
         spread = largest_level_spread(levels.counts[:n_levels], extent.total)
@@ -133,8 +133,10 @@ def _find_cut(
             return False
     values = ranks.values[ranks.starts[column] :]
     if inputs.n_levels[column] > 0:
-        return cut_levels(levels, n_levels, extent, minbucket, values, node, level_list, cuts)
-    return cut_at_threshold(levels, n_levels, extent, minbucket, values, node, cuts)
+        value = cut_levels(levels, n_levels, extent, minbucket, values, node, level_list, cuts)
+    else:
+        value = cut_at_threshold(levels, n_levels, extent, minbucket, values, node, cuts)
+    return value > (NO_GAIN if rules.exact_scores else 0.0)
 
 
 @merged
@@ -142,10 +144,10 @@ def _children_fit(
     model: NodeModel, arms: ArmRule, node: Scores, sides: Ints, depth: int, child: Scores
 ) -> bool:
     for side in (LEFT, RIGHT):
-        size = np.uint64(0)
+        size = unsigned(0)
         for i in range(len(sides)):
             child.rows[size], child.counts[size] = node.rows[i], node.counts[i]
-            size += np.uint64(sides[i] == side)
+            size += unsigned(sides[i] == side)
         rows = child.rows[:size]
         if not arms_suffice(arms, rows, child.counts):
             return False
@@ -160,7 +162,7 @@ def _choose_split(
     model: NodeModel,
     whole: Extent,
     depth: int,
-    node: Records,
+    node: Record,
     level_list: Ints,
     work: GrowerBuffers,
 ) -> bool:

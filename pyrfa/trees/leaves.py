@@ -1,9 +1,8 @@
 """Forest weights, kept as the lists of training rows in each leaf."""
 
-import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import inlined, kernel
+from pyrfa.compiled import inlined, kernel, signed, unsigned
 from pyrfa.trees.nodes import Trees
 from pyrfa.trees.routing import Routes, route
 from pyrfa.trees.sampling import Samples
@@ -41,11 +40,11 @@ def find_leaves(
     gives NO_LEAF.
     """
     for tree in range(len(leaves)):
-        size = np.uint64(0)
+        size = unsigned(0)
         for row in range(len(x)):
             routes.rows[size], routes.leaves[row] = row, NO_LEAF
-            size += np.uint64(not _was_seen(seen, tree, first_row + row))
-        route(trees, tree, x, routes, np.int64(size), at_random, stream)
+            size += unsigned(not _was_seen(seen, tree, first_row + row))
+        route(trees, tree, x, routes, signed(size), at_random, stream)
         for row in range(len(x)):
             leaves[tree, row] = routes.leaves[row]
 
@@ -105,7 +104,7 @@ def add_leaf_values(starts: Ints, leaves: Ints, values: Floats, sums: Floats) ->
     for tree in range(len(leaves)):
         for target in range(leaves.shape[1]):
             if leaves[tree, target] != NO_LEAF:
-                node = np.uint64(starts[tree] + leaves[tree, target])
+                node = unsigned(starts[tree] + leaves[tree, target])
                 for k in range(values.shape[1]):
                     sums[target, k] += values[node, k]
 
@@ -118,7 +117,7 @@ def gather_weights(
 
     Adds to `weights`, which must be all zero, lists the rows that got any and returns their number.
     """
-    size = np.uint64(0)
+    size = unsigned(0)
     for tree in range(len(leaves)):
         if leaves[tree] == NO_LEAF:
             continue
@@ -127,6 +126,6 @@ def gather_weights(
         share = 1 / max(len(leaf), 1)
         for row in leaf:
             rows[size] = row
-            size += np.uint64(weights[row] == 0)
+            size += unsigned(weights[row] == 0)
             weights[row] += share
-    return np.int64(size)
+    return signed(size)

@@ -58,7 +58,7 @@ def _three_axes_tail(bound: float, first: float, second: float) -> float:
 
 @step
 def log_maximum_cdf(
-    bound: float, scores: Scores, extent: Extent, shares: Floats, work: Simulation
+    bound: float, scores: Scores, extent: Extent, shares: Floats, is_factor: bool, work: Simulation
 ) -> float:
     """`shares` are the levels' shares of the rows; a numeric covariate acts as two levels."""
     n_scores, rank = _fill_loadings(scores, extent, work.loadings), extent.rank
@@ -74,7 +74,9 @@ def log_maximum_cdf(
         tail = _three_axes_tail(bound, first, _angle(-score_correlation(work.loadings, 2, 0, 2)))
     else:
         tail = simulated_tail(bound, n_scores, rank, shares, work)
-    return math.log1p(-min(tail, 1 - 1e-15)) if bound > 0 else -math.inf
+    tail = min(tail, 1 - 1e-15)
+    # R integrates 1 - p for several statistics, so there all p-values below 1e-16 tie.
+    return math.log(1 - tail) if is_factor or n_scores > 1 else math.log1p(-tail)
 
 
 @inlined

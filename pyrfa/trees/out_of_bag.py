@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import inlined, kernel
+from pyrfa.compiled import inlined, kernel, signed, unsigned
 from pyrfa.trees.nodes import Trees
 from pyrfa.trees.regression_grower import Patterns
 from pyrfa.trees.routing import Routes, route
@@ -23,11 +21,11 @@ class Grown(NamedTuple):
 @inlined
 def _list_unseen(samples: Samples, tree: int, counts: Ints, rows: Ints) -> int:
     count_rows(samples, tree, counts)
-    size = np.uint64(0)
+    size = unsigned(0)
     for row in range(len(counts)):
         rows[size] = row
-        size += np.uint64(counts[row] == 0)
-    return np.int64(size)
+        size += unsigned(counts[row] == 0)
+    return signed(size)
 
 
 @kernel

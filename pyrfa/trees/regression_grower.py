@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints, Records
-from pyrfa.compiled import inlined, kernel, merged, step, summing
+from pyrfa.arrays import Bools, Floats, Ints, Record, Records
+from pyrfa.compiled import inlined, kernel, merged, signed, step, summing, unsigned
 from pyrfa.trees.bins import Bins, Ranks, empty_bins
 from pyrfa.trees.nodes import Trees, empty_stack, peek, push, push_children, start_node
 from pyrfa.trees.regression_splits import (
@@ -31,7 +31,7 @@ class Patterns(NamedTuple):
 
     x: Floats
     ranks: Ranks
-    is_factor: Ints
+    is_factor: Bools
     of_row: Ints
 
 
@@ -70,12 +70,12 @@ def _merge_sample(rows: Ints, of_row: Ints, y: Floats, weights: Floats, points: 
     for row in rows:
         points.weights[of_row[row]] += weights[row]
         points.sums[of_row[row]] += weights[row] * y[row]
-    size = np.uint64(0)
+    size = unsigned(0)
     for pattern in range(len(points.rows)):
         weight, total = points.weights[pattern], points.sums[pattern]
         points.rows[size], points.weights[size], points.sums[size] = pattern, weight, total
-        size += np.uint64(weight > 0)
-    return np.int64(size)
+        size += unsigned(weight > 0)
+    return signed(size)
 
 
 @summing
@@ -129,26 +129,26 @@ def _move(source: Points, i: int, target: Points, position: int) -> None:
 @inlined
 def _partition(points: Points, keys: Ints, cut: int, spare: Points) -> int:
     """Move the points whose key is at most `cut` to the front; return how many they are."""
-    n_left = n_right = np.uint64(0)
+    n_left = n_right = unsigned(0)
     for i in range(len(points.rows)):
         left = keys[i] <= cut
         _move(points, i, spare, n_right)
         _move(points, i, points, n_left)
-        n_left += np.uint64(left)
-        n_right += np.uint64(not left)
-    for i in range(np.int64(n_right)):
-        _move(spare, i, points, n_left + np.uint64(i))
-    return np.int64(n_left)
+        n_left += unsigned(left)
+        n_right += unsigned(not left)
+    for i in range(signed(n_right)):
+        _move(spare, i, points, n_left + unsigned(i))
+    return signed(n_left)
 
 
 @inlined
-def _split_at_threshold(ranks: Ranks, cut: int, points: Points, node: Records, keys: Ints) -> None:
+def _split_at_threshold(ranks: Ranks, cut: int, points: Points, node: Record, keys: Ints) -> None:
     """Put the threshold half way between the node's values on either side."""
     column = node["column"]
     column_ranks, lowest_right = ranks.ranks[column], ranks.counts[column]
     for i in range(len(points.rows)):
         keys[i] = column_ranks[points.rows[i]]
-        lowest_right = min(lowest_right, np.int64(keys[i]) if keys[i] > cut else lowest_right)
+        lowest_right = min(lowest_right, signed(keys[i]) if keys[i] > cut else lowest_right)
     values = ranks.values[ranks.starts[column] :]
     middle = values[cut] / 2 + values[lowest_right] / 2
     node["threshold"] = middle if middle < values[lowest_right] else values[cut]
@@ -161,7 +161,7 @@ def _split_levels(
     total: float,
     min_bucket: float,
     absent_mean: float,
-    node: Records,
+    node: Record,
     levels: Ints,
     work: Workspace,
 ) -> None:

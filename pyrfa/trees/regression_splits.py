@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints, Records
-from pyrfa.compiled import inlined, step, summing
+from pyrfa.arrays import Floats, Ints, Record
+from pyrfa.compiled import inlined, signed, step, summing
 from pyrfa.trees.bins import Bins, Ranks, assign_bins, sort_by
 from pyrfa.trees.control import TIE
 
@@ -72,7 +72,7 @@ def best_threshold(
         gain = gain_of(left_weight, left_sum, total, min_bucket)
         best_bin = position if beats(gain, best_gain) else best_bin
         best_gain = max(best_gain, gain)
-    return best_gain, np.int64(histogram.keys[best_bin])
+    return best_gain, signed(histogram.keys[best_bin])
 
 
 @summing
@@ -111,15 +111,16 @@ def best_level_set(
 
 @step
 def write_level_set(
-    histogram: Histogram, n_bins: int, n_left: int, absent_mean: float, node: Records, levels: Ints
+    histogram: Histogram, n_bins: int, n_left: int, absent_mean: float, node: Record, levels: Ints
 ) -> None:
     """Record the split of `best_level_set`. Absent levels go where `absent_mean` would."""
     highest_left = histogram.means[histogram.order[n_left - 1]]
     lowest_right = histogram.means[histogram.order[n_left]]
-    node["left_share"] = 1.0 if absent_mean <= (highest_left + lowest_right) / 2 else 0.0
+    middle = highest_left + (0.5 + TIE) * (lowest_right - highest_left)
+    node["left_share"] = 1.0 if absent_mean <= middle else 0.0
     for position in range(n_bins):
         if histogram.weights[position] > 0:
-            entry = 2 * np.int64(histogram.keys[position]) + (
+            entry = 2 * signed(histogram.keys[position]) + (
                 histogram.means[position] > highest_left
             )
             levels[node["level_start"] + node["level_count"]] = entry

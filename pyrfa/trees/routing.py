@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints, Records
-from pyrfa.compiled import inlined, step
+from pyrfa.arrays import Floats, Ints, Record
+from pyrfa.compiled import inlined, signed, step, unsigned
 from pyrfa.trees.nodes import LEAF, Trees, empty_stack, peek, push
 from pyrfa.trees.streams import uniform
 
@@ -37,19 +37,17 @@ def _level_side(levels: Ints, start: int, count: int, level: int) -> int:
 
 
 @inlined
-def side_of(node: Records, levels: Ints, value: float) -> int:
+def side_of(node: Record, levels: Ints, value: float) -> int:
     """UNDECIDED for a missing value, or for a level that the node did not have."""
     if np.isnan(value):
         return UNDECIDED
     if node["level_count"] == 0:
         return RIGHT if value > node["threshold"] else LEFT
-    return _level_side(
-        levels, np.int64(node["level_start"]), np.int64(node["level_count"]), int(value)
-    )
+    return _level_side(levels, signed(node["level_start"]), signed(node["level_count"]), int(value))
 
 
 @inlined
-def _undecided_goes_left(node: Records, value: float, at_random: bool, stream: Ints) -> bool:
+def _undecided_goes_left(node: Record, value: float, at_random: bool, stream: Ints) -> bool:
     share = node["left_share"]
     if not at_random:
         return node["missing_left"] if np.isnan(value) else share >= 0.5
@@ -57,22 +55,22 @@ def _undecided_goes_left(node: Records, value: float, at_random: bool, stream: I
 
 
 @inlined
-def _part_by_threshold(node: Records, x: Floats, rows: Ints, spare: Ints) -> int:
+def _part_by_threshold(node: Record, x: Floats, rows: Ints, spare: Ints) -> int:
     column, threshold = np.uint32(node["column"]), node["threshold"]
     missing_left = node["missing_left"]
-    n_left = n_right = np.uint64(0)
+    n_left = n_right = unsigned(0)
     for row in rows:
         value = x[row, column]
         left = (value <= threshold) | (np.isnan(value) & missing_left)
         rows[n_left] = spare[n_right] = row
-        n_left += np.uint64(left)
-        n_right += np.uint64(not left)
-    return np.int64(n_left)
+        n_left += unsigned(left)
+        n_right += unsigned(not left)
+    return signed(n_left)
 
 
 @step
 def _part_by_rule(
-    node: Records, levels: Ints, x: Floats, rows: Ints, spare: Ints, at_random: bool, stream: Ints
+    node: Record, levels: Ints, x: Floats, rows: Ints, spare: Ints, at_random: bool, stream: Ints
 ) -> int:
     n_left = n_right = 0
     for row in rows:
@@ -89,7 +87,7 @@ def _part_by_rule(
 
 @inlined
 def partition(
-    node: Records, levels: Ints, x: Floats, rows: Ints, spare: Ints, at_random: bool, stream: Ints
+    node: Record, levels: Ints, x: Floats, rows: Ints, spare: Ints, at_random: bool, stream: Ints
 ) -> int:
     """Move the left child's rows to the front, keeping their order; return how many they are."""
     if node["level_count"] == 0 and not at_random:
@@ -119,7 +117,7 @@ def route(
             continue
         first_row = rows[0]
         middle = start + partition(node, levels, x, rows, routes.spare, at_random, stream)
-        near, far = (start, middle, index + 1), (middle, stop, np.int64(node["right"]))
+        near, far = (start, middle, index + 1), (middle, stop, signed(node["right"]))
         # R goes on with the child that took the first row, which fixes the order of its draws.
         if at_random and rows[0] != first_row:
             near, far = far, near

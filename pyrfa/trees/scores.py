@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import inlined, step
+from pyrfa.compiled import inlined, signed, step, unsigned
 from pyrfa.models.linalg import add_multiple, diagonalise, dot, total_of
 from pyrfa.trees.bins import Bins, Ranks, assign_bins
 from pyrfa.trees.control import TOLERANCE
@@ -120,13 +120,13 @@ def standardise(scores: Scores, size: int, scale: float) -> Extent:
 def keep_observed(node: Scores, extent: Extent, ranks: Ranks, column: int, out: Scores) -> Extent:
     """Standardise anew over the rows that have the column, whose last rank means missing."""
     column_ranks, missing = ranks.ranks[column], ranks.counts[column] - 1
-    size = np.uint64(0)
+    size = unsigned(0)
     for i in range(extent.size):
         out.rows[size], out.counts[size] = node.rows[i], node.counts[i]
         for k in range(len(node.covariance)):
             out.raw[k, size] = node.raw[k, i]
-        size += np.uint64(column_ranks[node.rows[i]] != missing)
-    return standardise(out, np.int64(size), extent.largest_variance)
+        size += unsigned(column_ranks[node.rows[i]] != missing)
+    return standardise(out, signed(size), extent.largest_variance)
 
 
 class LevelSums(NamedTuple):

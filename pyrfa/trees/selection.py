@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Bools, Floats, Ints
-from pyrfa.compiled import inlined, step, summing
+from pyrfa.compiled import inlined, step, summing, unsigned
 from pyrfa.models.linalg import diagonalise, dot
 from pyrfa.trees.bins import Ranks, rank_columns
-from pyrfa.trees.control import TIE, TOLERANCE, Rules
+from pyrfa.trees.control import NO_GAIN, TIE, TOLERANCE, Rules
 from pyrfa.trees.maximum_test import largest_standardised, log_maximum_cdf
 from pyrfa.trees.scores import (
     ROW_BLOCK,
@@ -41,7 +41,7 @@ class Inputs(NamedTuple):
 
 def make_inputs(x: Floats, n_levels: Ints) -> Inputs:
     x = np.require(x, np.float64, ["C", "W"])
-    return Inputs(x, rank_columns(x), n_levels, np.isnan(x).any(axis=0))
+    return Inputs(x, rank_columns(x), n_levels, np.isnan(x.sum(axis=0)))
 
 
 class Tests(NamedTuple):
@@ -82,7 +82,7 @@ def _add_block(
     u0, u1, u2, u3 = u[0], u[1], u[2], u[3]
     v0, v1, v2, v3 = v[0], v[1], v[2], v[3]
     origin, x0, x1, x2, x3 = x[scores.rows[0]], x[rows[0]], x[rows[1]], x[rows[2]], x[rows[3]]
-    for j in range(np.uint64(first), np.uint64(stop)):
+    for j in range(unsigned(first), unsigned(stop)):
         g0, g1, g2, g3 = x0[j] - origin[j], x1[j] - origin[j], x2[j] - origin[j], x3[j] - origin[j]
         sums[0, j] += w0 * g0 + w1 * g1 + w2 * g2 + w3 * g3
         sums[1, j] += w0 * g0 * g0 + w1 * g1 * g1 + w2 * g2 * g2 + w3 * g3 * g3
@@ -114,6 +114,13 @@ def _has_no_variance(spread: float, extent: Extent, rules: Rules) -> bool:
 
 
 @inlined
+def _quadratic_criterion(statistic: float, df: int, rules: Rules) -> float:
+    if statistic <= NO_GAIN:
+        statistic = 0.0 if rules.exact_scores else NO_GAIN
+    return log_chi_square_cdf(statistic, df)
+
+
+@inlined
 def _numeric_test(
     scores: Scores, extent: Extent, column: int, rules: Rules, tests: Tests
 ) -> tuple[float, float]:
@@ -125,12 +132,14 @@ def _numeric_test(
         statistic = largest_standardised(scores, extent, sums[2:], spread)
         halves = tests.shares[:2]
         halves.fill(0.5)
-        return statistic, log_maximum_cdf(statistic, scores, extent, halves, tests.simulation)
+        return statistic, log_maximum_cdf(
+            statistic, scores, extent, halves, False, tests.simulation
+        )
     statistic = 0.0
     for k in range(extent.rank):
         statistic += sums[k + 2] ** 2
     statistic *= (extent.total - 1) / (extent.total * spread)
-    return statistic, log_chi_square_cdf(statistic, extent.rank)
+    return statistic, _quadratic_criterion(statistic, extent.rank, rules)
 
 
 @step
@@ -172,7 +181,7 @@ def _factor_test(
             shares[level] = count / total
             spread = count * (1 - shares[level])
             statistic = max(statistic, largest_standardised(scores, extent, sums[:, level], spread))
-        return statistic, log_maximum_cdf(statistic, scores, extent, shares, tests.simulation)
+        return statistic, log_maximum_cdf(statistic, scores, extent, shares, True, tests.simulation)
     if rules.r_bounds and n_levels <= R_MAX_LEVELS:
         spectrum = scores.spectrum[: extent.rank]
         statistic, df = _trimmed_level_form(spectrum, counts, sums, total, tests.level_matrices)
@@ -181,7 +190,7 @@ def _factor_test(
             for level in range(n_levels):
                 statistic += sums[k, level] ** 2 / counts[level]
     statistic *= (total - 1) / total
-    return statistic, log_chi_square_cdf(statistic, df)
+    return statistic, _quadratic_criterion(statistic, df, rules)
 
 
 @step

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pyrfa.arrays import Ints
-from pyrfa.compiled import inlined, step
+from pyrfa.compiled import inlined, signed, step, unsigned
 
 _WORDS = 624
 _R_DEFAULT_KINDS = 10403  # Mersenne-Twister, Inversion, Rejection
@@ -65,13 +65,13 @@ def is_r_stream(stream: Ints) -> bool:
 
 
 @inlined
-def next_bits(stream: Ints) -> np.uint64:
+def next_bits(stream: Ints) -> int:
     """64 random bits from one of our own streams."""
-    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    stream[0] += unsigned(0x9E3779B97F4A7C15)
     bits = stream[0]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    bits = (bits ^ (bits >> unsigned(30))) * unsigned(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> unsigned(27))) * unsigned(0x94D049BB133111EB)
+    return bits ^ (bits >> unsigned(31))
 
 
 @step
@@ -82,8 +82,8 @@ def _twister_word(stream: Ints) -> int:
             twist = (joined >> 1) ^ (0x9908B0DF * (joined & 1))
             stream[i] = stream[(i + 397) % _WORDS] ^ twist
         stream[_WORDS] = 0
-    word = np.int64(stream[stream[_WORDS]])
-    stream[_WORDS] += np.uint64(1)
+    word = signed(stream[stream[_WORDS]])
+    stream[_WORDS] += unsigned(1)
     word ^= word >> 11
     word ^= (word << 7) & 0x9D2C5680
     word ^= (word << 15) & 0xEFC60000
@@ -109,7 +109,7 @@ def uniform(stream: Ints) -> float:
     """A number in [0, 1)."""
     if is_r_stream(stream):
         return _twister_word(stream) * 2.0**-32
-    return float(np.int64(next_bits(stream) >> np.uint64(11))) * 2.0**-53
+    return float(signed(next_bits(stream) >> unsigned(11))) * 2.0**-53
 
 
 @inlined
