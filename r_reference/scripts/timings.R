@@ -1,0 +1,30 @@
+# The peers of `make bench`, each timed inside R.
+
+seconds <- function(expression) system.time(expression)[["elapsed"]]
+
+calls$time_ranger_pair <- function(x, y, z, threads) {
+  need("ranger")
+  x <- as.matrix(x)
+  seconds(for (target in list(y, z)) {
+    ranger::ranger(x = x, y = target, num.threads = threads, verbose = FALSE)
+  })
+}
+
+calls$time_rfa_02 <- function(threads, ...) {
+  need_rfa_02()
+  arguments <- list(..., num.threads = threads, verbose = FALSE)
+  seconds(do.call(fit_rfa_02, arguments))
+}
+
+calls$time_causal_forest <- function(x, y, w, newdata, threads, settings) {
+  need("grf")
+  arguments <- c(list(as.matrix(x), y, w, num.threads = threads), settings)
+  seconds(predict(do.call(grf::causal_forest, arguments), as.matrix(newdata), num.threads = threads))
+}
+
+calls$time_pmforest <- function(newdata, ...) {
+  need("partykit", "model4you")
+  arguments <- list(...)
+  growing <- seconds(forest <- do.call(grow_pmforest, arguments))
+  list(growing = growing, predicting = seconds(personalised(forest, newdata = newdata)))
+}

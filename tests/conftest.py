@@ -1,0 +1,47 @@
+import matplotlib
+import pytest
+from hypothesis import settings
+
+from tests.parity.reference import MODES, Reference
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+REFERENCE = pytest.StashKey[Reference]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--r", choices=MODES, default="recorded", help="where R's results come from")
+
+
+def pytest_configure(config):
+    config.stash[REFERENCE] = Reference(config.getoption("--r"))
+
+
+def pytest_sessionfinish(session, exitstatus):
+    reference, config = session.config.stash[REFERENCE], session.config
+    reference.close()
+    whole_folder = config.args == ["tests/parity"] and not config.option.keyword
+    if reference.mode in ("record", "extend") and exitstatus == 0 and whole_folder:
+        reference.delete_unused()
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    for line in config.stash[REFERENCE].report():
+        terminalreporter.write_line(line)
+
+
+@pytest.fixture
+def r(request):
+    """Call a function of r_reference, live or from its recording."""
+    reference = request.config.stash[REFERENCE]
+    return lambda function, **arguments: reference.call(request.node.name, function, arguments)
+
+
+@pytest.fixture
+def live_r(request):
+    reference = request.config.stash[REFERENCE]
+    if reference.mode == "recorded":
+        pytest.skip("needs R: run `make parity`")
+    return reference.worker

@@ -1,0 +1,50 @@
+"""Simulated frames for the tests. RandomState's stream is frozen, so recordings stay valid."""
+
+import numpy as np
+import pandas as pd
+
+COVARIATES = "x1 + x2 + x3 + count + grade + site + flag"
+
+
+def factor(codes, levels, ordered=False):
+    return pd.Categorical.from_codes(codes, list(levels), ordered=ordered)
+
+
+def mixed(n=300, seed=0, missing=0.0):
+    """Every kind of covariate, a confounded treatment, and an effect that varies."""
+    rng = np.random.RandomState(seed)
+    x1, x2, x3 = rng.normal(size=n), rng.uniform(size=n), rng.exponential(size=n).round(1)
+    count, grade, site, flag = (rng.randint(size, size=n) for size in (6, 4, 5, 2))
+    group, period = rng.randint(25, size=n), rng.randint(6, size=n)
+    propensity = 1 / (1 + np.exp(-0.7 * x1))
+    w = (rng.uniform(size=n) < propensity).astype(int)
+    main = x1 + (site % 2) + 0.3 * grade + 0.8 * rng.normal(size=25)[group]
+    y = main + w * (2 * x2 + flag) + rng.normal(size=n)
+    frame = pd.DataFrame(
+        {
+            "y": y,
+            "w": w,
+            "arm": factor(w, ["control", "treated"]),
+            "arms": factor(w * (1 + rng.randint(2, size=n)), ["none", "low", "high"]),
+            "centred": w - propensity,
+            "dose": 0.5 * x1 + rng.normal(size=n),
+            "main": 0.8 * main,
+            "success": (y > np.median(y)).astype(int),
+            "answer": factor((y > np.median(y)).astype(int), ["no", "yes"]),
+            "kind": factor(np.digitize(y, np.quantile(y, [0.3, 0.7])), "bca"),
+            "stage": factor(np.digitize(y, np.quantile(y, [0.2, 0.5, 0.8])), "1234", ordered=True),
+            "x1": x1,
+            "x2": x2,
+            "x3": x3,
+            "count": count,
+            "grade": factor(grade, ["low", "mid", "high", "top"], ordered=True),
+            "site": factor(site, "cadbe"),
+            "flag": factor(flag, ["no", "yes"]),
+            "group": factor(group, [f"g{i}" for i in range(25)]),
+            "period": factor(period, "123456"),
+            "weight": rng.uniform(0.3, 3, size=n),
+        }
+    ).round(6)
+    for name in ("x1", "x2", "grade", "site"):
+        frame[name] = frame[name].mask(rng.uniform(size=n) < missing)
+    return frame
