@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+
+from pyrfa.data.columns import Column
+from pyrfa.nuisance.bases import Bases
+from pyrfa.nuisance.crossfit import LEARNER_FOLDS, assign_folds, cross_fit
+from pyrfa.nuisance.ridge import PENALTIES, ridge_residuals
+from pyrfa.nuisance.stacking import Stack, blend_weights
+from pyrfa.trees.streams import as_seed
+
+
+@pytest.mark.parametrize("folds", [None, np.arange(40) % 4], ids=["rows", "folds"])
+def test_ridge_residuals_equal_refitting_without_the_rows(folds):
+    rng = np.random.default_rng(0)
+    x, y, weights = (
+        rng.normal(1, 1, size=(40, 6)),
+        rng.normal(3, 1, size=(40, 1)),
+        rng.uniform(0.5, 2, 40),
+    )
+    ours = ridge_residuals(Bases(x, [np.arange(4)]), y, weights, folds, 2)[0, :, 8, 0]
+    parts = np.arange(40) if folds is None else folds
+    for part in np.unique(parts):
+        held = parts == part
+        penalty = PENALTIES[8] * (weights if folds is None else weights[~held]).sum()
+        ridge = Ridge(penalty).fit(x[~held, :4], y[~held, 0], weights[~held])
+        assert_allclose(ours[held], y[held, 0] - ridge.predict(x[held, :4]))
+
+
+def test_the_blend_is_the_best_point_of_the_simplex():
+    rng = np.random.default_rng(0)
+    residuals = rng.normal(size=(200, 1)) + rng.normal(size=(200, 4)) * [0.3, 0.5, 0.4, 0]
+    residuals[:, 3] = 3 * residuals[:, 0]
+    best = minimize(
+        lambda point: np.mean((residuals @ point) ** 2),
+        np.full(4, 0.25),
+        bounds=[(0, 1)] * 4,
+        constraints={"type": "eq", "fun": lambda point: point.sum() - 1},
+        tol=1e-14,
+    )
+    assert_allclose(blend_weights(1e-7 * residuals, np.ones(200)), best.x, atol=1e-5)
+
+
+def stack_error(columns, target, clusters=None):
+    residuals = Stack(columns, None, clusters, 2).residuals(target[:, None], as_seed(0))[0]
+    return np.mean(residuals.values**2)
+
+
+def test_cluster_noise_is_not_predicted_from_the_clusters_own_rows():
+    rng = np.random.default_rng(0)
+    clusters = np.arange(600) // 10
+    x, noise = rng.normal(size=(2, 60))[:, clusters]
+    assert stack_error([Column("x", x)], noise) < 0.1 * noise.var()
+    assert stack_error([Column("x", x)], noise, clusters) > 0.8 * noise.var()
+
+
+def test_being_missing_is_information():
+    x = np.random.default_rng(0).normal(size=500)
+    hidden = np.arange(500) % 3 == 0
+    assert stack_error([Column("x", np.where(hidden, np.nan, x))], np.where(hidden, 5, x)) < 0.01
+
+
+def test_cross_fitting_holds_out_whole_clusters():
+    rng = np.random.default_rng(0)
+    x, y, clusters = rng.normal(size=(60, 2)), rng.normal(size=60), np.arange(60) // 4
+    folds = assign_folds(60, clusters, LEARNER_FOLDS, as_seed(0))
+    assert (folds.reshape(15, 4) == folds[::4, None]).all()
+    held = folds == 0
+    for learner, target in [(LinearRegression(), y), (LogisticRegression(), (y > 0) * 1.0)]:
+        ours = cross_fit(learner, x, target, None, clusters, as_seed(0))
+        fit = learner.fit(x[~held], target[~held])
+        expected = (
+            fit.predict_proba(x[held])[:, 1] if hasattr(fit, "classes_") else fit.predict(x[held])
+        )
+        assert_allclose(ours[held], expected)
