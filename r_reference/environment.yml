@@ -17,10 +17,13 @@ dependencies:
   - r-th.data
   - r-survival
   - r-mass
-  # What RFA and model4you import, so that they run once users add them.
+  # What RFA, model4you and trtf import, as far as conda-forge has it.
   - r-dplyr
   - r-ggplot2
   - r-gridextra
+  - r-multcomp
+  - r-numderiv
+  - r-polynom
   - r-sandwich
   - r-stringr
   - r-tibble
