@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 
 import pyrfa
 
@@ -16,7 +18,7 @@ def save(ax, name):
     print(f"  plot: {OUTPUT / name}\n")
 
 
-print("The first run compiles the kernels, which takes about a minute.\n")
+print("The first run compiles the kernels, which takes about two minutes.\n")
 voters = pyrfa.datasets.gerber_green_imai()
 
 print("GerberGreenImai: does a telephone call raise turnout?")
@@ -30,10 +32,35 @@ print(pyrfa.ports.summary_rfa(as_in_r).round(4).to_string(index=False))
 save(pyrfa.ports.plot_rfa(as_in_r), "rfa_as_in_r.png")
 
 print("Simulated data, where the true effects are known:")
-train, new = (pyrfa.datasets.nie_wager("B", n, random_state=n) for n in (4000, 1000))
+train, _ = pyrfa.datasets.nie_wager("B", 4000, random_state=1)
+new, truth = pyrfa.datasets.nie_wager("B", 1000, random_state=2)
 forest = pyrfa.effect_forest("y ~ w | .", train, random_state=1)
 print(forest.summary())
-effects, truth = forest.predict(new), new.attrs["effect"]
-print(f"  first new rows: estimated {effects[:4].round(2)}, true {truth[:4].round(2)}")
-print(f"  correlation with the truth at 1,000 new rows: {np.corrcoef(effects, truth)[0, 1]:.2f}")
+effects = forest.predict(new)
+print(
+    f"  first new rows: estimated {effects[:4].round(2)}, true {truth['effect'][:4].to_numpy().round(2)}"
+)
+print(
+    f"  correlation with the truth at 1,000 new rows: {truth['effect'].corr(pd.Series(effects)):.2f}"
+)
 save(forest.plot(), "effects.png")
+
+print("Simulated ALS-style data: Riluzole goes to patients with a better outlook.")
+patients = pyrfa.datasets.als()
+covariates = " + ".join(pyrfa.datasets.ALS_COVARIATES)
+for family, outcome, column in [
+    ("cox", "Surv(time, status)", "true_log_hazard_ratio"),
+    ("ordinal", "handwriting_6", "true_log_odds_ratio"),
+]:
+    _, axes = plt.subplots(2, sharex=True, figsize=(7, 6), layout="constrained")
+    for centering, name, ax in zip(("none", "robinson"), ("naive", "Robinson"), axes, strict=True):
+        formula = f"{outcome} ~ riluzole | {covariates}"
+        forest = pyrfa.effect_forest(formula, patients, family, centering=centering, random_state=1)
+        effects, true = forest.predict(), patients[column]
+        print(
+            f"  {family}, {name}: mean effect {effects.mean():.2f} (true {true.mean():.2f}), "
+            f"mean squared error {np.mean((effects - true) ** 2):.3f}"
+        )
+        forest.plot(ax).set_title(f"{name}, simulated patients", loc="left")
+    print(f"  scale: {forest.scale_}")
+    save(ax, f"als_{family}.png")

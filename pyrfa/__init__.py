@@ -8,14 +8,16 @@ if TYPE_CHECKING:
     from pyrfa.average.result import RFAResult
     from pyrfa.average.stacked import rfa
     from pyrfa.effects.estimator import ModelForest, effect_forest
+    from pyrfa.effects.tree import effect_tree
 
-__all__ = ["ModelForest", "RFAResult", "datasets", "effect_forest", "ports", "rfa"]
+__all__ = ["ModelForest", "RFAResult", "datasets", "effect_forest", "effect_tree", "ports", "rfa"]
 
 # Names load on first use, as pandas, Numba and scikit-learn take seconds to import.
 _HOMES = {
     "ModelForest": "effects.estimator",
     "RFAResult": "average.result",
     "effect_forest": "effects.estimator",
+    "effect_tree": "effects.tree",
     "rfa": "average.stacked",
 }
 

@@ -49,23 +49,28 @@ def summing(function: Function) -> Function:
     return cast(Function, njit(**options, forceinline=True)(function))
 
 
-def by_type(implementations: dict[type, Callable[..., Any]]) -> Callable[..., Any]:
-    """A kernel that calls the implementation for its first argument's named-tuple class.
+_IMPLEMENTATIONS: dict[tuple[Callable[..., Any], type], Callable[..., Any]] = {}
+
+
+def by_type(generic: Function) -> Function:
+    """Declare a step whose code depends on its first argument's named-tuple class.
 
     The choice is made while compiling, so a fit compiles only the model that it uses. Unlike a
     function passed as an argument, it can be cached on disk.
     """
 
-    def call(*args: Any) -> Any:
-        return implementations[type(args[0])](*args)
-
-    @overload(call, jit_options={"_nrt": False, "forceinline": True})
+    @overload(generic, jit_options={"_nrt": False, "error_model": "numpy"}, strict=False)
     def choose(*args: Any) -> Any:
-        implementation = implementations[args[0].instance_class]
+        return _IMPLEMENTATIONS[generic, args[0].instance_class]
 
-        def chosen(*args: Any) -> Any:
-            return implementation(*args)
+    return generic
 
-        return chosen
 
-    return call
+def implements(generic: Callable[..., Any], *classes: type) -> Callable[[Function], Function]:
+    """Register a function as a `by_type` step's code for these classes."""
+
+    def register(function: Function) -> Function:
+        _IMPLEMENTATIONS.update({(generic, class_): function for class_ in classes})
+        return function
+
+    return register

@@ -48,3 +48,30 @@ def mixed(n=300, seed=0, missing=0.0):
     for name in ("x1", "x2", "grade", "site"):
         frame[name] = frame[name].mask(rng.uniform(size=n) < missing)
     return frame
+
+
+def with_outcomes(n=300, seed=0, missing=0.0):
+    """`mixed`, with a count, binomial trials and survival times, one of them heavily tied."""
+    frame, rng = mixed(n, seed, missing), np.random.RandomState(1000 + seed)
+    signal = (frame["y"] - frame["y"].mean()) / frame["y"].std()
+    death, end = (
+        rng.exponential(size=n) ** 0.7 * np.exp(-0.6 * signal),
+        rng.exponential(2.5, size=n),
+    )
+    time, trials = np.minimum(death, end) + 0.01, rng.randint(1, 6, size=n)
+    hits = rng.binomial(trials, 1 / (1 + np.exp(-signal)))
+    return frame.assign(
+        visits=rng.poisson(np.exp(0.7 + 0.6 * signal)),
+        size=np.exp(1 + 0.3 * signal) + 0.3 * rng.uniform(size=n),
+        hits=hits,
+        misses=trials - hits,
+        time=time,
+        month=np.ceil(6 * time),
+        status=(death <= end).astype(int),
+        entry=time * rng.uniform(0, 0.8, size=n) * (rng.uniform(size=n) < 0.5),
+        low=np.where(time < 0.25, np.nan, np.floor(4 * time) / 4),
+        high=np.where(
+            death <= end, np.ceil(4 * time + 1e-9) / 4, np.where(time < 0.25, 0.25, np.nan)
+        ),
+        shift=0.15 * frame["main"],
+    ).round(6)

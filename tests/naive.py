@@ -107,3 +107,16 @@ def forest_weights(training_leaves, target_leaves, counts):
     """Targets x training rows, from rows x trees matrices."""
     together = (target_leaves[:, None, :] == training_leaves[None, :, :]) * counts[None, :, :]
     return (together / np.maximum(together.sum(axis=1, keepdims=True), 1)).sum(axis=2)
+
+
+def efron(outcome, predictor, weights):
+    """Cox's log partial likelihood, one event time after another."""
+    risk, total = weights * np.exp(predictor), 0.0
+    entry = -np.inf if outcome.entry is None else outcome.entry
+    for time in np.unique(outcome.values[outcome.events]):
+        dying = outcome.events & (outcome.values == time)
+        at_risk = risk[(entry < time) & (outcome.values >= time)].sum()
+        shares = np.arange(dying.sum()) / dying.sum()
+        total += weights[dying] @ predictor[dying]
+        total -= weights[dying].mean() * np.log(at_risk - shares * risk[dying].sum()).sum()
+    return total

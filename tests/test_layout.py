@@ -7,6 +7,7 @@ PACKAGE = Path(__file__).parents[1] / "pyrfa"
 LAYERS = [
     ["data"],
     ["models", "datasets"],
+    ["families"],
     ["trees"],
     ["nuisance"],
     ["average", "effects"],

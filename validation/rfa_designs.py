@@ -16,9 +16,7 @@ def _frame(
     rng: np.random.Generator, x: Floats, w: Floats, rest: Floats, **extra: Any
 ) -> pd.DataFrame:
     columns = {f"x{j + 1}": column for j, column in enumerate(x)}
-    frame = pd.DataFrame({"y": w + rest + rng.normal(size=len(w)), "w": w, **columns, **extra})
-    frame.attrs["effect"] = 1.0
-    return frame
+    return pd.DataFrame({"y": w + rest + rng.normal(size=len(w)), "w": w, **columns, **extra})
 
 
 def _assigned(rng: np.random.Generator, log_odds: Floats) -> Floats:

@@ -63,9 +63,15 @@ def five_methods() -> dict[str, Method]:
     } | both_doors()
 
 
-def replicate(simulate: Simulate, methods: dict[str, Method], seed: int) -> list[dict[str, Any]]:
+def setup_c_data(rng: np.random.Generator) -> pd.DataFrame:
+    return datasets.nie_wager("C", 1000, 10, rng)[0]
+
+
+def replicate(
+    simulate: Simulate, truth: float, methods: dict[str, Method], seed: int
+) -> list[dict[str, Any]]:
     data = simulate(np.random.default_rng(seed))
-    truth, rows = np.mean(data.attrs["effect"]), []
+    rows = []
     for name, method in methods.items():
         estimate, lower, upper = method(data, seed)
         covers, rejects = lower <= truth <= upper, not lower <= 0 <= upper
@@ -75,9 +81,13 @@ def replicate(simulate: Simulate, methods: dict[str, Method], seed: int) -> list
     return rows
 
 
-def study(design: str, simulate: Simulate, methods: dict[str, Method], n: int) -> pd.DataFrame:
+def study(
+    design: str, simulate: Simulate, methods: dict[str, Method], n: int, truth: float = 1
+) -> pd.DataFrame:
     print(f"{design}: {n} replications", file=sys.stderr)
-    runs = Parallel(n_jobs=-1)(delayed(replicate)(simulate, methods, seed) for seed in range(n))
+    runs = Parallel(n_jobs=-1)(
+        delayed(replicate)(simulate, truth, methods, seed) for seed in range(n)
+    )
     by_method = pd.DataFrame([row for run in runs for row in run]).groupby("method", sort=False)
     figures = {
         "design": design,
@@ -94,8 +104,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replications", type=int, default=500)
     n = parser.parse_args().replications
-    author = study("the author's", partial(datasets.williams, 500), five_methods(), n)
-    setup_c = study("set-up C", partial(datasets.nie_wager, "C", 1000, 10), both_doors(), n)
+    author = study("the author's", partial(datasets.williams, 500), five_methods(), n, truth=5)
+    setup_c = study("set-up C", setup_c_data, both_doors(), n)
     by_cluster = both_doors(clusters="cluster", se_type="CR2")
     clustered = study("40 clusters", partial(datasets.clustered_trial, 40, 25), by_cluster, n)
     print(markdown(pd.concat([author, setup_c, clustered])), end="\n\n")

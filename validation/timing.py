@@ -42,6 +42,7 @@ class Comparison:
     def __init__(self) -> None:
         self.rows: list[dict[str, Any]] = []
         self.recorded: dict[str, float] = json.loads(RECORDED.read_text())
+        self.ours: dict[tuple[str, str], float] = {}
         self.peers: dict[str, tuple[float, str]] = {}
 
     def _peer(self, key: str, seconds: Callable[[], float]) -> tuple[float, str]:
@@ -63,8 +64,10 @@ class Comparison:
         peers: Mapping[str, Callable[[], float]],
         target: float,
     ) -> None:
-        ours()
-        our_seconds = median_seconds(clock(ours))
+        if (call, data) not in self.ours:
+            ours()
+            self.ours[call, data] = median_seconds(clock(ours))
+        our_seconds = self.ours[call, data]
         for peer, seconds in peers.items():
             peer_seconds, note = self._peer(f"{peer}; {data}", seconds)
             ratio = peer_seconds / our_seconds

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from pyrfa.arrays import Bools, Floats, Ints
-from pyrfa.data.columns import Column, crossed
+from pyrfa.data.columns import Column, crossed, lie_within
 from pyrfa.data.design import model_matrix
 from pyrfa.data.formula import Term, Terms, expand
 from pyrfa.data.syntax import Expr
@@ -69,12 +69,6 @@ class GroupEffects:
                     1 - squares / np.maximum(np.bincount(term.codes, squares), 1e-300)[term.codes]
                 )
         return 1 - kept
-
-
-def lie_within(groups: Ints, clusters: Ints) -> bool:
-    cluster_of_group = np.empty(groups.max() + 1, dtype=clusters.dtype)
-    cluster_of_group[groups] = clusters
-    return bool((cluster_of_group[groups] == clusters).all())
 
 
 class GroupFormula:

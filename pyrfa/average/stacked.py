@@ -14,14 +14,13 @@ from pyrfa.average.groups import (
     GroupTerm,
     fixed_term,
     intercept_only,
-    lie_within,
     plain_term,
 )
 from pyrfa.average.inference import check_se_type
 from pyrfa.average.random_effects import MixedModel
 from pyrfa.average.result import RFAResult
 from pyrfa.average.study import OneSided, Study, read_study, require_not_absorbed
-from pyrfa.data.columns import Column
+from pyrfa.data.columns import Column, is_nested_factor
 from pyrfa.data.design import code_term
 from pyrfa.nuisance.crossfit import check_learner, cross_fit
 from pyrfa.nuisance.features import dense_matrix
@@ -84,7 +83,7 @@ def rfa(
             )
             require_not_absorbed(study, *targets.T)
         if learner is None:
-            stack = Stack(columns, study.weights, held_out, n_jobs, settings, absorb)
+            stack = Stack(columns, targets, study.weights, held_out, n_jobs, settings, absorb)
             residuals = _stacked_residuals(stack, targets, child_seed(seed, 0))
         else:
             x = dense_matrix(columns)
@@ -142,7 +141,7 @@ def _with_nested_factors_fixed(study: Study, held_out: Ints | None) -> Study:
     nested = [
         fixed_term([column])
         for column in study.covariates.values()
-        if column.has_levels and not column.missing.any() and lie_within(column.codes, held_out)
+        if is_nested_factor(column, held_out)
     ]
     return replace(study, groups=replace(groups, fixed=groups.fixed + nested)) if nested else study
 
@@ -184,8 +183,9 @@ def _stacked_residuals(stack: Stack, targets: Floats, seed: Seed) -> list[Residu
     Errors in predicting the treatment otherwise shrink the estimate in proportion to its size.
     """
     ridge = stack.ridge(targets, child_seed(seed, 0))
-    pilot = _pilot_effect(ridge, stack.weights)
-    untreated = np.array([1.0, -pilot])
-    outcome = stack.blend(targets @ untreated, ridge @ untreated, child_seed(seed, 1))
-    treatment = stack.blend(targets[:, 1], ridge[..., 1], child_seed(seed, 2))
+    pilot = _pilot_effect(ridge.residuals, stack.weights)
+    outcome, treatment = (
+        stack.blend(targets @ multiples, ridge.combined(multiples), child_seed(seed, stage))
+        for stage, multiples in enumerate(np.array([[1, -pilot], [0, 1]]), start=1)
+    )
     return [replace(outcome, values=outcome.values + pilot * treatment.values), treatment]

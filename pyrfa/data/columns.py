@@ -140,3 +140,15 @@ def crossed(columns: list[Column]) -> Column:
     )
     name = ":".join(column.name for column in columns)
     return Column(name, codes.ravel().astype(np.float64), "factor", levels)
+
+
+def lie_within(groups: Ints, clusters: Ints) -> bool:
+    """Whether each group has all its rows in one cluster."""
+    cluster_of_group = np.empty(groups.max() + 1, dtype=clusters.dtype)
+    cluster_of_group[groups] = clusters
+    return bool((cluster_of_group[groups] == clusters).all())
+
+
+def is_nested_factor(column: Column, clusters: Ints) -> bool:
+    """Such a factor's levels cannot be learnt while their cluster is held out."""
+    return column.has_levels and not column.missing.any() and lie_within(column.codes, clusters)

@@ -78,6 +78,7 @@ def code_term(term: Term, terms: Terms, columns: Mapping[Expr, Column]) -> Desig
 
 
 def model_matrix(terms: Terms, columns: Mapping[Expr, Column]) -> Design:
+    """There must be at least one term."""
     parts = [code_term(term, terms, columns) for term in terms.terms]
     names = [name for part in parts for name in part.names]
     return Design(names, np.hstack([part.matrix for part in parts]))

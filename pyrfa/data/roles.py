@@ -12,7 +12,7 @@ from pyrfa.data.syntax import Expr
 
 @dataclass(frozen=True)
 class Treatment:
-    """A treatment as numbers. With two arms, `arms` holds their labels, the reference first."""
+    """A dose, or the position of each row's arm among `arms`, whose first is the reference."""
 
     name: str
     values: Floats
@@ -24,10 +24,23 @@ class Treatment:
         return bool(np.isin(self.values, (self.values.min(), self.values.max())).all())
 
     @property
+    def terms(self) -> Floats:
+        """One column per effect: the dose, or a mark for each arm but the reference."""
+        return (
+            np.eye(len(self.arms))[self.values.astype(int), 1:]
+            if self.arms
+            else self.values[:, None]
+        )
+
+    @property
+    def term_names(self) -> list[str]:
+        return [f"{self.name}[{arm}]" for arm in self.arms[1:]] or [self.name]
+
+    @property
     def contrast(self) -> str:
         """What an effect compares, for printouts and plots."""
         if self.arms:
-            return f"{self.name} = {self.arms[1]} against the reference {self.arms[0]}"
+            return f"{self.name} = {', '.join(self.arms[1:])} against the reference {self.arms[0]}"
         return f"per unit of {self.name}"
 
 
@@ -39,13 +52,13 @@ def require_variation(column: Column, role: str) -> None:
         )
 
 
-def as_treatment(column: Column) -> Treatment:
-    """Two arms become 0 and 1; any other numbers are a dose, and keep their units."""
+def as_treatment(column: Column, max_arms: int = 2) -> Treatment:
+    """Levels, True/False and 0/1 are arms; any other numbers are a dose, and keep their units."""
     require_variation(column, "treatment")
-    if len(column.levels) > 2:
+    if len(column.levels) > max_arms:
         raise ValueError(
-            f"The treatment {column.name!r} has {len(column.levels)} levels; it must have two arms "
-            "or be numeric. Keep two arms at a time."
+            f"The treatment {column.name!r} has {len(column.levels)} levels; it can have at most "
+            f"{max_arms} arms here, or be numeric."
         )
     arms = column.levels
     if not arms and np.isin(column.values, (0, 1)).all():

@@ -11,7 +11,7 @@ _TOKEN = re.compile(
       | (?P<name>(?:[^\W\d]|\.)[\w.]*)
       | `(?P<quoted>[^`]+)`
       | (?P<string>"[^"]*"|'[^']*')
-      | (?P<symbol>\*\*|\|\||[<>=!]=|[-+*/^:|&~(),<>!])
+      | (?P<symbol>\*\*|\|\||[<>=!]=|[-+*/^:|&~(),<>!=])
     )""",
     re.VERBOSE,
 )
@@ -22,7 +22,7 @@ _UNARY = {"~": 1, "!": 4, "+": 9, "-": 9}
 
 @dataclass(frozen=True)
 class Expr:
-    """A name, number, string, call or operator; `text` says which one. Brackets are calls to ""."""
+    """A name, number, string, call, named argument or operator. Brackets are calls to ""."""
 
     kind: str
     text: str
@@ -48,6 +48,8 @@ class Expr:
         parts = [str(arg) for arg in self.args]
         if self.kind == "call":
             return f"{self.text}({', '.join(parts)})"
+        if self.kind == "argument":
+            return f"{self.text} = {parts[0]}"
         if self.kind != "operator":
             return f'"{self.text}"' if self.kind == "string" else self.text
         if len(parts) == 1:
@@ -127,11 +129,18 @@ class _Parser:
             return Expr("string", token[1:-1])
         return Expr("number", token.rstrip("L")) if kind == "number" else Expr("name", token)
 
+    def argument(self, depth: int) -> Expr:
+        expr = self.expression(0, depth + 1)
+        if expr.kind != "name" or not self.at("="):
+            return expr
+        self.advance()
+        return Expr("argument", expr.text, (self.expression(0, depth + 1),))
+
     def arguments(self, depth: int) -> tuple[Expr, ...]:
         self.expect("(")
-        found = [self.expression(0, depth + 1)]
+        found = [self.argument(depth)]
         while self.at(","):
             self.advance()
-            found.append(self.expression(0, depth + 1))
+            found.append(self.argument(depth))
         self.expect(")")
         return tuple(found)

@@ -1,7 +1,4 @@
-"""Simulated designs. Each frame has the outcome `y`, the treatment `w` and covariates `x1`, ...
-
-The truth is in `frame.attrs`, not in a column, so that `.` in a formula cannot pick it up.
-"""
+"""Simulated designs. Each frame has the outcome `y`, the treatment `w` and covariates `x1`, ..."""
 
 from collections.abc import Callable
 from typing import Any
@@ -48,18 +45,41 @@ _SETUPS: dict[str, Callable[[Floats], Truth]] = {
     "C": _setup_c,
     "D": _setup_d,
 }
+# What each family's predictor is, in units of the Gaussian one.
+_MULTIPLES = {"gaussian": 1, "binomial": 1, "ordinal": 1, "poisson": 0.5, "weibull": -1, "cox": -1}
 
 
-def _frame(y: Floats, w: Floats, x: Floats, **truth: Any) -> pd.DataFrame:
-    frame = pd.DataFrame({"y": y, "w": w} | {f"x{j + 1}": column for j, column in enumerate(x)})
-    frame.attrs = truth
-    return frame
+def _frame(outcome: dict[str, Any], w: Floats, x: Floats) -> pd.DataFrame:
+    return pd.DataFrame(outcome | {"w": w} | {f"x{j + 1}": column for j, column in enumerate(x)})
 
 
-def nie_wager(setup: str, n: int = 800, p: int = 10, random_state: Any = None) -> pd.DataFrame:
-    """Simulate set-up A, B, C or D of Nie and Wager (2021), with a Gaussian outcome.
+def _outcome(rng: np.random.Generator, family: str, predictor: Floats) -> dict[str, Any]:
+    n = len(predictor)
+    if family == "gaussian":
+        return {"y": predictor + rng.normal(size=n)}
+    if family == "poisson":
+        return {"y": rng.poisson(np.exp(predictor))}
+    latent = predictor + rng.logistic(size=n)
+    if family == "binomial":
+        return {"y": (latent > 0).astype(int)}
+    if family == "ordinal":
+        classes = np.digitize(latent, [-np.log(3), 0, np.log(3)])
+        return {"y": pd.Categorical.from_codes(classes, list("1234"), ordered=True)}
+    # Censoring times follow the event times' marginal distribution, whatever the row.
+    time, end = (
+        np.sqrt(rng.exponential(size=n) / np.exp(p))
+        for p in (predictor, rng.permutation(predictor))
+    )
+    return {"time": np.minimum(time, end), "status": (time <= end).astype(int)}
 
-    `attrs` holds each row's `effect`, `propensity` and `outcome_mean`.
+
+def nie_wager(
+    setup: str, n: int = 800, p: int = 10, random_state: Any = None, family: str = "gaussian"
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Simulate set-up A, B, C or D of Nie and Wager (2021), as Dandl, Bender and Hothorn extend them.
+
+    Returns the data and the truth: each row's `effect`, `propensity` and `linear_predictor` at the
+    mean treatment, on the family's scale. Weibull and Cox data have `time` and `status` for `y`.
     """
     rng, shape = (
         np.random.default_rng(random_state),
@@ -67,10 +87,14 @@ def nie_wager(setup: str, n: int = 800, p: int = 10, random_state: Any = None) -
     )
     x = rng.uniform(size=shape) if setup == "A" else rng.normal(size=shape)
     propensity, main, effect = _SETUPS[choice("setup", setup, _SETUPS)](x)
+    main, effect = _MULTIPLES[choice("family", family, _MULTIPLES)] * np.array([main, effect])
     w = (rng.uniform(size=n) < propensity).astype(np.float64)
-    y = main + (w - 0.5) * effect + rng.normal(size=n)
-    outcome_mean = main + (propensity - 0.5) * effect
-    return _frame(y, w, x, effect=effect, propensity=propensity, outcome_mean=outcome_mean)
+    truth = {
+        "effect": effect,
+        "propensity": propensity,
+        "linear_predictor": main + (propensity - 0.5) * effect,
+    }
+    return _frame(_outcome(rng, family, main + (w - 0.5) * effect), w, x), pd.DataFrame(truth)
 
 
 def williams(n: int = 500, random_state: Any = None) -> pd.DataFrame:
@@ -80,7 +104,7 @@ def williams(n: int = 500, random_state: Any = None) -> pd.DataFrame:
     standard = (x - x.mean()) / x.std(ddof=1)
     w = -1 + 0.05 * standard - 0.1 * standard**2 + rng.normal(0, 2, size=n)
     y = 1 + 5 * w + 0.5 * x + x**2 + rng.normal(0, 10, size=n)
-    return _frame(y, w, x[None], effect=5.0)
+    return _frame({"y": y}, w, x[None])
 
 
 def clustered_trial(n_clusters: int = 40, size: int = 25, random_state: Any = None) -> pd.DataFrame:
@@ -93,6 +117,6 @@ def clustered_trial(n_clusters: int = 40, size: int = 25, random_state: Any = No
     w = rng.integers(2, size=n_clusters).astype(np.float64)[cluster]
     x1, x2, unobserved = rng.normal(size=(3, n_clusters))[:, cluster]
     x3, noise = rng.normal(size=(2, len(cluster)))
-    frame = _frame(w + x1 + unobserved + noise, w, np.array([x1, x2, x3]), effect=1.0)
+    frame = _frame({"y": w + x1 + unobserved + noise}, w, np.array([x1, x2, x3]))
     frame["cluster"] = cluster
     return frame

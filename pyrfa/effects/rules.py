@@ -1,6 +1,6 @@
 """A tree as text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from pyrfa.arrays import Ints, Record
 from pyrfa.data.covariates import Covariate
@@ -23,18 +23,31 @@ def _conditions(node: Record, levels: Ints, covariate: Covariate) -> tuple[str, 
     return f"{name} <= {bound}", f"{name} > {bound}"
 
 
+def _walk(trees: Trees, covariates: Sequence[Covariate]) -> Iterator[tuple[int, list[str]]]:
+    """The first tree's nodes in order, numbered from 1, each with the conditions that lead to it."""
+    pending: list[tuple[int, list[str]]] = [(0, [])]
+    while pending:
+        index, path = pending.pop()
+        yield index + 1, path
+        node = trees.nodes[index]
+        if node["column"] != LEAF:
+            left, right = _conditions(node, trees.levels, covariates[node["column"]])
+            pending += [(int(node["right"]), [*path, right]), (index + 1, [*path, left])]
+
+
+def leaf_rules(trees: Trees, covariates: Sequence[Covariate]) -> dict[int, str]:
+    leaves = set(trees.leaf_numbers().tolist())
+    return {
+        node: " & ".join(path) or "all" for node, path in _walk(trees, covariates) if node in leaves
+    }
+
+
 def tree_text(
     trees: Trees, covariates: Sequence[Covariate], describe_leaf: Callable[[int], str]
 ) -> str:
-    """The first tree, laid out as partykit prints it. Nodes are numbered from 1."""
-    lines, pending = [], [(0, 0, "root")]
-    while pending:
-        index, depth, condition = pending.pop()
-        node, line = trees.nodes[index], f"{'|   ' * depth}[{index + 1}] {condition}"
-        if node["column"] == LEAF:
-            lines.append(f"{line}: {describe_leaf(index + 1)}")
-            continue
-        left, right = _conditions(node, trees.levels, covariates[node["column"]])
-        lines.append(line)
-        pending += [(int(node["right"]), depth + 1, right), (index + 1, depth + 1, left)]
+    """Laid out as partykit prints a tree."""
+    leaves, lines = set(trees.leaf_numbers().tolist()), []
+    for node, path in _walk(trees, covariates):
+        line = f"{'|   ' * len(path)}[{node}] {path[-1] if path else 'root'}"
+        lines.append(f"{line}: {describe_leaf(node)}" if node in leaves else line)
     return "\n".join(lines)

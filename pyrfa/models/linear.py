@@ -1,12 +1,14 @@
 """The Gaussian node model: least squares of the outcome on an intercept and regressors."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import inlined, kernel, step
+from pyrfa.compiled import implements, inlined, kernel
 from pyrfa.models.linalg import add_multiple, dot, solve_symmetric, total_of
+from pyrfa.models.node import node_scores
 
 # Residuals this small beside the outcome are rounding: the fit is exact.
 _EXACT_FIT = 1e-26
@@ -17,22 +19,17 @@ class LinearModel(NamedTuple):
 
     columns: Floats
     weights: Floats
-    local: Floats
-    gram: Floats
+    splits_on_scale: bool
+    local: Floats = np.empty((0, 0))
+    gram: Floats = np.empty((0, 0))
 
     @property
     def n_scores(self) -> int:
-        return len(self.columns)
+        return len(self.columns) + self.splits_on_scale
 
     def with_buffers(self, n_rows: int) -> "LinearModel":
         size = len(self.columns)
         return self._replace(local=np.empty((size + 2, n_rows)), gram=np.empty((size, size)))
-
-
-def linear_model(regressors: Floats, outcome: Floats, weights: Floats | None) -> LinearModel:
-    columns = np.ascontiguousarray(np.vstack([regressors.T, outcome]))
-    weights = np.ones(len(outcome)) if weights is None else weights
-    return LinearModel(columns, weights, np.empty((0, 0)), np.empty((0, 0)))
 
 
 @inlined
@@ -49,9 +46,13 @@ def _gather_centred(
     return first + shift
 
 
-@step
-def linear_scores(model: LinearModel, rows: Ints, counts: Floats, depth: int, out: Floats) -> bool:
+@implements(node_scores, LinearModel)
+def linear_scores(
+    model: LinearModel, rows: Ints, counts: Floats, depth: int, out: Floats, wanted: bool
+) -> bool:
     """Each row's weighted residual times (1, regressors). Least squares cannot fail."""
+    if not wanted:
+        return True
     size, last = len(rows), len(model.columns) - 1
     weights, weighted = model.local[last + 1], model.local[last + 2]
     for i in range(size):
@@ -69,54 +70,34 @@ def linear_scores(model: LinearModel, rows: Ints, counts: Floats, depth: int, ou
         add_multiple(residuals, -slopes[j], model.local[j], size)
     for i in range(size):
         out[0, i] = weights[i] * residuals[i]
-    if dot(out[0], residuals, size) <= _EXACT_FIT * (model.gram[last, last] + total * mean**2):
+    squares = dot(out[0], residuals, size)
+    if squares <= _EXACT_FIT * (model.gram[last, last] + total * mean**2):
         out[0, :size].fill(0.0)
+    if model.splits_on_scale:
+        deviation = math.sqrt(max(squares / total, 1e-300))
+        for i in range(size):
+            out[last + 1, i] = out[0, i] * (residuals[i] / deviation) - weights[i] * deviation
     for j in range(last):
         for i in range(size):
             out[j + 1, i] = out[0, i] * model.columns[j, rows[i]]
     return True
 
 
-class Moments(NamedTuple):
-    """Row-wise products whose weighted sums are all that a least-squares fit needs."""
-
-    products: Floats
-    centres: Floats
-
-
-def moments_of(regressors: Floats, outcome: Floats, weights: Floats | None) -> Moments:
-    """The lower triangle of z z' for z = (1, regressors, outcome), less its last entry."""
-    columns = np.column_stack([regressors, outcome])
-    centres = columns.mean(axis=0)
-    z = np.column_stack([np.ones(len(outcome)), columns - centres])
-    first, second = np.tril_indices(z.shape[1])
-    products = z[:, first[:-1]] * z[:, second[:-1]]
-    if weights is not None:
-        products *= weights[:, None]
-    return Moments(np.ascontiguousarray(products), centres)
-
-
-def fit_from_moments(sums: Floats, centres: Floats) -> Floats:
-    """Intercept and slopes for each row of summed `products`. An aliased slope is NaN."""
-    size = len(centres)
-    coefficients = np.empty((len(sums), size))
-    _solve_each(sums, np.empty((size, size)), coefficients)
-    coefficients[:, 0] += centres[-1] - np.nan_to_num(coefficients[:, 1:]) @ centres[:-1]
-    return coefficients
-
-
 @kernel
-def _solve_each(sums: Floats, gram: Floats, coefficients: Floats) -> None:
-    size = len(gram)
+def fit_from_moments(sums: Floats, gram: Floats, fits: Floats) -> None:
+    """Least squares from each row of `sums`: the lower triangle of z'z, z = (1, regressors, y).
+
+    A row of `fits` gets the coefficients, NaN if aliased, and then the mean squared residual.
+    """
+    last = len(gram) - 1
     for target in range(len(sums)):
-        position = 0
-        for j in range(size):
+        position, fit = 0, fits[target]
+        for j in range(last + 1):
             for k in range(j + 1):
-                gram[j, k] = sums[target, position]
+                gram[j, k] = fit[k] = sums[target, position]
                 position += 1
-        for j in range(size):
-            coefficients[target, j] = sums[target, position + j]
-        solve_symmetric(gram, coefficients[target], size)
-        for j in range(size):
+        solve_symmetric(gram, fit, last)
+        fit[last] = max(gram[last, last] - dot(gram[last], fit, last), 0.0) / sums[target, 0]
+        for j in range(last):
             if gram[j, j] == 0:
-                coefficients[target, j] = np.nan
+                fit[j] = np.nan

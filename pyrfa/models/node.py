@@ -1,15 +1,12 @@
-"""What a tree asks of a node model.
+"""What a tree asks of a node model."""
 
-`node_scores(model, rows, counts, depth, out)` fits the model to the node's rows, row i counting
-`counts[i]` times. It writes each row's score times its count to `out[:, i]` and returns whether the
-fit succeeded. `node_fits` takes the same arguments and only says whether it would.
-"""
+from typing import Any, NamedTuple, Protocol, Self
 
-from typing import NamedTuple, Protocol, Self
+import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import by_type, inlined
-from pyrfa.models.linear import LinearModel, linear_scores
+from pyrfa.compiled import by_type, implements
+from pyrfa.data.columns import Column
 
 
 class NodeModel(Protocol):
@@ -18,6 +15,17 @@ class NodeModel(Protocol):
 
     def with_buffers(self, n_rows: int) -> Self:
         """A copy that one thread can use on nodes of up to `n_rows` rows."""
+
+
+@by_type
+def node_scores(
+    model: Any, rows: Ints, counts: Floats, depth: int, out: Floats, wanted: bool
+) -> bool:
+    """Fit the node's rows, row i counting `counts[i]` times, and say whether that succeeded.
+
+    If so, and if scores are `wanted`, `out[:, i]` is row i's score times its count.
+    """
+    raise NotImplementedError
 
 
 class FixedScores(NamedTuple):
@@ -33,18 +41,28 @@ class FixedScores(NamedTuple):
         return self
 
 
-@inlined
-def _fixed_scores(model: FixedScores, rows: Ints, counts: Floats, depth: int, out: Floats) -> bool:
-    for k in range(len(model.scores)):
+def response_features(response: Column) -> Floats:
+    """What a leaf averages: the response, or the indicators of its classes."""
+    return (
+        np.eye(len(response.levels))[response.codes]
+        if response.levels
+        else response.values[:, None].copy()
+    )
+
+
+def response_scores(response: Column) -> FixedScores:
+    """An ordered response counts by its level's number, and two classes need one indicator."""
+    by_class = response.kind == "factor" and len(response.levels) > 2
+    return FixedScores(
+        np.array(response_features(response).T if by_class else response.values[None], order="C")
+    )
+
+
+@implements(node_scores, FixedScores)
+def _fixed_scores(
+    model: FixedScores, rows: Ints, counts: Floats, depth: int, out: Floats, wanted: bool
+) -> bool:
+    for k in range(len(model.scores) if wanted else 0):
         for i in range(len(rows)):
             out[k, i] = counts[i] * model.scores[k, rows[i]]
     return True
-
-
-@inlined
-def _always_fits(model: NodeModel, rows: Ints, counts: Floats, depth: int, out: Floats) -> bool:
-    return True
-
-
-node_scores = by_type({FixedScores: _fixed_scores, LinearModel: linear_scores})
-node_fits = by_type({FixedScores: _always_fits, LinearModel: _always_fits})

@@ -1,76 +1,99 @@
-"""Covariates as complete numeric matrices, in the form that each kind of learner needs."""
+"""Covariates as complete numeric matrices, in the form that each kind of learner needs.
+
+A coding is learnt from the training columns and then applies to any matrix of them.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints
+from pyrfa.arrays import Bools, Floats, Ints
 from pyrfa.data.columns import Column
-from pyrfa.trees.regression_forest import find_patterns
-from pyrfa.trees.regression_grower import Patterns
+from pyrfa.data.covariates import stacked
 
 MAX_INDICATORS = 1000
+NUMBER, IS_MISSING = -2, -1
 
 
-def informative(columns: Sequence[Column]) -> list[Column]:
-    """The columns that are not the same in every row, be it a value or missing."""
+@dataclass(frozen=True)
+class ForestCoding:
+    """Column j is the covariate `sources[j]`, with `stand_ins[j]` where it is missing."""
 
-    def varies(column: Column) -> bool:
-        missing = column.missing
-        return not missing.all() if missing.any() else bool(np.ptp(column.values) > 0)
+    sources: Ints
+    stand_ins: Floats
+    is_factor: Bools
 
-    return [column for column in columns if varies(column)]
-
-
-def _codes(column: Column) -> Ints:
-    """Missing is one more level."""
-    return np.where(column.missing, len(column.levels), column.codes)
+    def __call__(self, x: Floats) -> Floats:
+        values = x[:, self.sources]
+        return np.ascontiguousarray(np.where(np.isnan(values), self.stand_ins, values))
 
 
-def forest_patterns(columns: Sequence[Column]) -> tuple[Patterns, Ints]:
-    """The forest's input, and the column that each of its own columns came from.
-
-    A number with missing values enters twice, with them below all others and above, so that a split
-    can send them either way.
-    """
-    parts: list[Floats] = []
-    sources: list[int] = []
-    for position, column in enumerate(columns):
-        values, missing = column.values, column.missing
-        if column.kind == "factor" or missing.all():
-            parts.append(_codes(column).astype(np.float64))
-        elif missing.any():
-            low, high = np.nanmin(values), np.nanmax(values)
-            margin = (high - low) or abs(high) + 1
-            parts += [np.where(missing, beyond, values) for beyond in (low - margin, high + margin)]
-        else:
-            parts.append(values)
-        sources += [position] * (len(parts) - len(sources))
-    is_factor = np.array([columns[source].kind == "factor" for source in sources])
-    return find_patterns(np.column_stack(parts), is_factor), np.array(sources)
+def _stand_ins(column: Column) -> list[float]:
+    """Missing is one more level of a factor. A number enters twice, with it below all and above."""
+    if column.kind == "factor" or column.missing.all():
+        return [len(column.levels)]
+    if not column.missing.any():
+        return [float(column.values.mean())]
+    low, high = np.nanmin(column.values), np.nanmax(column.values)
+    margin = (high - low) or abs(high) + 1
+    return [low - margin, high + margin]
 
 
-def filled(column: Column) -> Floats:
-    return np.where(column.missing, np.nanmean(column.values), column.values)
+def forest_coding(columns: Sequence[Column]) -> ForestCoding:
+    stand_ins = [_stand_ins(column) for column in columns]
+    sources = np.repeat(np.arange(len(columns)), list(map(len, stand_ins)))
+    is_factor = np.array([column.kind == "factor" for column in columns])[sources]
+    return ForestCoding(sources, np.concatenate(stand_ins).astype(np.float64), is_factor)
 
 
-def indicators(column: Column, most: int) -> Floats:
-    """One column for each of the `most` commonest levels."""
-    codes = _codes(column)
-    counts = np.bincount(codes)
-    levels = np.sort(np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))])
-    return (codes[:, None] == levels).astype(np.float64)
+@dataclass(frozen=True)
+class LinearCoding:
+    """Term j is the covariate `sources[j]`: its NUMBER, whether it IS_MISSING, or a level's mark."""
+
+    sources: Ints
+    levels: Ints
+    means: Floats
+    spreads: Floats
+
+    def __call__(self, x: Floats) -> Floats:
+        """In the covariates' own units, with the mean for a missing number."""
+        values = x[:, self.sources]
+        missing = np.isnan(values)
+        marks = np.where(self.levels == IS_MISSING, missing, values == self.levels)
+        return np.where(self.levels == NUMBER, np.where(missing, self.means, values), marks)
+
+    def standardised(self, x: Floats) -> Floats:
+        return (self(x) - self.means) / self.spreads
+
+
+def _terms_of(column: Column, most_levels: int) -> list[int]:
+    if column.missing.all():
+        return []
+    terms = [NUMBER]
+    if column.kind == "factor":
+        counts = np.bincount(column.codes[~column.missing])
+        terms = np.sort(np.argsort(-counts, kind="stable")[:most_levels]).tolist()
+        terms = terms[1:] if len(terms) == 2 else terms
+    return [*terms, IS_MISSING] if column.missing.any() else terms
+
+
+def linear_coding(columns: Sequence[Column]) -> LinearCoding:
+    """Terms that are constant are left out. Of very many levels, the commonest get a term."""
+    most_levels = MAX_INDICATORS // max(sum(column.kind == "factor" for column in columns), 1) + 2
+    terms = [
+        (j, level) for j, column in enumerate(columns) for level in _terms_of(column, most_levels)
+    ]
+    sources, levels = np.array(terms, dtype=np.intp).reshape(-1, 2).T
+    x = stacked(columns)
+    fills = np.array([np.nanmean(x[:, j]) if level == NUMBER else 0.0 for j, level in terms])
+    matrix = LinearCoding(sources, levels, fills, np.ones(len(terms)))(x)
+    spreads = matrix.std(axis=0)
+    varies = spreads > 1e-14 * np.abs(fills)
+    return LinearCoding(
+        sources[varies], levels[varies], matrix.mean(axis=0)[varies], spreads[varies]
+    )
 
 
 def dense_matrix(columns: Sequence[Column]) -> Floats:
-    """Numbers with the mean where missing and a mark beside them; factors as indicators."""
-    parts = [np.empty((len(columns[0].values), 0))]
-    most = MAX_INDICATORS // max(sum(column.kind == "factor" for column in columns), 1) + 2
-    for column in informative(columns):
-        if column.kind == "factor":
-            parts.append(indicators(column, most)[:, 1:])
-            continue
-        parts.append(filled(column)[:, None])
-        if column.missing.any():
-            parts.append(column.missing[:, None].astype(np.float64))
-    return np.hstack(parts)
+    return linear_coding(columns)(stacked(columns))

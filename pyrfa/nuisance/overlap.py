@@ -28,6 +28,11 @@ def _separates(column: Column, treated: Bools) -> bool:
     return bool(first.max() < second.min() or second.max() < first.min())
 
 
+def each_arm(treatment: Treatment) -> list[Treatment]:
+    """A treatment for each of the effect's terms: that arm against all others."""
+    return [Treatment(treatment.name, term, ()) for term in treatment.terms.T]
+
+
 def require_no_separation(treatment: Treatment, columns: Sequence[Column]) -> None:
     """The check that needs no fit: one covariate alone tells the arms apart, or is the dose."""
     for column in columns:

@@ -1,9 +1,11 @@
 """Out-of-sample residuals of ridge regressions, for a whole grid of penalties at once."""
 
+from dataclasses import dataclass
+from itertools import product
+
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.nuisance.bases import Bases
 from pyrfa.parallel import run_batches, spans
 
 PENALTIES = 10.0 ** np.array([-9, -7, -5, -4, -3.5, -3, -2.5, -2, -1.5, -1, -0.5, 0, 0.5, 1, 3])
@@ -43,8 +45,8 @@ def _fill_residuals(
     rows: Ints,
     own_shares: Floats | None,
     out: Floats,
-) -> None:
-    """Fit from `products` and write the rows' residuals.
+) -> Floats:
+    """Fit from `products`, write the rows' residuals, and return the intercepts and slopes.
 
     If the fit has seen the rows, `own_shares` is each one's share of the weight, and its influence
     is taken out again in closed form.
@@ -56,33 +58,54 @@ def _fill_residuals(
     )
     for span in spans(len(rows), _ROWS_PER_BLOCK):
         block = rows[span]
-        centred = terms[block][:, fit] - means[fit]
+        centred = terms[block].take(fit, axis=1) - means[fit]
         residuals = (targets[block] - means[n_terms:])[:, None] - np.tensordot(centred, slopes, 1)
         if own_shares is not None:
             leverage = own_shares[block, None] * (1 + (centred @ vectors) ** 2 @ shrinkage)
             residuals /= np.maximum(1 - leverage, 1e-12)[:, :, None]
         out[block] = residuals
+    coefficients = np.zeros((1 + n_terms, *slopes.shape[1:]))
+    coefficients[0] = means[n_terms:] - np.tensordot(means[fit], slopes, 1)
+    coefficients[1 + fit] = slopes
+    return coefficients
 
 
-def ridge_residuals(
-    bases: Bases, targets: Floats, weights: Floats, folds: Ints | None, n_jobs: int | None
-) -> Floats:
-    """Fits x rows x penalties x targets. Each row is left out alone, or with its whole fold."""
-    targets = targets - targets.mean(axis=0)
-    everything = np.arange(len(targets))
+@dataclass(frozen=True)
+class RidgeFits:
+    residuals: Floats  # fits x rows x penalties x targets
+    coefficients: Floats  # fits x (intercept, terms) x penalties x targets
+
+    def combined(self, multiples: Floats) -> "RidgeFits":
+        """The fits of one linear combination of the targets, without the last axis."""
+        return RidgeFits(self.residuals @ multiples, self.coefficients @ multiples)
+
+
+def ridge_fits(
+    terms: Floats,
+    fits: list[Ints],
+    targets: Floats,
+    weights: Floats,
+    folds: Ints | None,
+    n_jobs: int | None,
+) -> RidgeFits:
+    """Each row is left out alone, or with its whole fold. `fits` lists the terms of each fit."""
+    centres, everything = targets.mean(axis=0), np.arange(len(targets))
+    targets, shares = targets - centres, weights / weights.sum() if folds is None else None
     parts = [everything] if folds is None else [everything[folds == f] for f in np.unique(folds)]
-    sums = [_sum_products(bases.matrix, targets, weights, rows) for rows in parts]
+    sums = [_sum_products(terms, targets, weights, rows) for rows in parts]
     total = np.sum(sums, axis=0)
-    out = np.empty((len(bases.fits), len(targets), len(PENALTIES), targets.shape[1]))
+    residuals = np.empty((len(fits), len(targets), len(PENALTIES), targets.shape[1]))
+    coefficients = np.zeros((len(fits), 1 + terms.shape[1], *residuals.shape[2:]))
 
-    def run(job: tuple[int, int]) -> None:
+    def run(job: tuple[int, int]) -> Floats:
         fit, part = job
         products = total if folds is None else total - sums[part]
-        shares = weights / weights.sum() if folds is None else None
-        _fill_residuals(
-            bases.matrix, bases.fits[fit], targets, products, parts[part], shares, out[fit]
+        return _fill_residuals(
+            terms, fits[fit], targets, products, parts[part], shares, residuals[fit]
         )
 
-    largest_first = reversed(list(np.ndindex(len(bases.fits), len(parts))))
-    list(run_batches(run, [(fit, part) for fit, part in largest_first], n_jobs))
-    return out
+    largest_first = list(product(reversed(range(len(fits))), range(len(parts))))
+    for (fit, _), found in zip(largest_first, run_batches(run, largest_first, n_jobs), strict=True):
+        coefficients[fit] += found / len(parts)
+    coefficients[:, 0] += centres
+    return RidgeFits(residuals, coefficients)

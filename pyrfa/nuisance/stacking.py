@@ -4,21 +4,28 @@ Forests underfit smooth confounding, and what they leave biases an effect. The b
 non-negative, sums to one and has the least squared error.
 """
 
+import copy
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import nnls
 
 from pyrfa.arrays import Floats, Ints, sum_by
 from pyrfa.data.columns import Column
-from pyrfa.nuisance.bases import make_bases
+from pyrfa.data.covariates import stacked
+from pyrfa.nuisance.bases import Bases, make_bases
 from pyrfa.nuisance.crossfit import assign_folds
-from pyrfa.nuisance.features import forest_patterns
-from pyrfa.nuisance.ridge import ridge_residuals
-from pyrfa.parallel import serial_blas
-from pyrfa.trees.regression_forest import RegressionSettings, out_of_bag_forest
+from pyrfa.nuisance.features import ForestCoding, forest_coding
+from pyrfa.nuisance.ridge import RidgeFits, ridge_fits
+from pyrfa.parallel import serial_blas, spans
+from pyrfa.trees.regression_forest import (
+    RegressionSettings,
+    RegressionTrees,
+    find_patterns,
+    out_of_bag_forest,
+)
 from pyrfa.trees.streams import Seed, child_seed
 
 STACK_FOREST = RegressionSettings(num_trees=250, replace=False, sample_fraction=0.5)
@@ -28,10 +35,32 @@ Absorb = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
+class Predictor:
+    """A blend at new rows, kept within the range of its predictions at the training rows."""
+
+    bases: Bases
+    coefficients: Floats
+    coding: ForestCoding
+    forests: list[RegressionTrees]
+    bounds: tuple[float, float]
+
+    def __call__(self, x: Floats) -> Floats:
+        values = np.full(len(x), self.coefficients[0])
+        for batch in spans(len(x), 8192):
+            values[batch] += self.bases(x[batch]) @ self.coefficients[1:]
+        coded = self.coding(x)
+        return np.clip(
+            sum((forest.predict(coded) for forest in self.forests), values), *self.bounds
+        )
+
+
+@dataclass(frozen=True)
 class Residuals:
     values: Floats
     importance: Floats | None = None
     n_never_out_of_bag: int = 0
+    forest: RegressionTrees | None = field(default=None, repr=False)
+    predictor: Predictor | None = field(default=None, repr=False)
 
 
 def blend_weights(residuals: Floats, weights: Floats) -> Floats:
@@ -45,43 +74,61 @@ def blend_weights(residuals: Floats, weights: Floats) -> Floats:
 
 
 class Stack:
-    """Predicts targets from one set of covariates.
+    """Predicts targets from one set of covariates; `screening` targets pick the ridge's terms.
 
     `clusters` are held out whole. `absorb` removes group effects from a matrix's columns; targets
-    must have been through it already.
+    must have been through it already. With `keep`, results come with their `predictor`.
     """
 
     def __init__(
         self,
         columns: Sequence[Column],
+        screening: Floats,
         weights: Floats | None,
         clusters: Ints | None,
         n_jobs: int | None,
         settings: RegressionSettings = STACK_FOREST,
-        absorb: Absorb | None = None,
+        absorb: Absorb = np.asarray,
+        keep: bool = False,
     ) -> None:
-        self.columns, self.clusters, self.n_jobs = columns, clusters, n_jobs
-        self.given_weights = weights
-        self.weights = np.ones(len(columns[0].values)) if weights is None else weights
-        self.absorb: Absorb = absorb or (lambda values: values)
-        self.patterns, self.sources = forest_patterns(columns)
-        self.settings = replace(settings, mtry=settings.mtry or math.ceil(len(self.sources) / 3))
+        self.given_weights, self.clusters, self.n_jobs = weights, clusters, n_jobs
+        self.absorb, self.keep, self.coding, x = (
+            absorb,
+            keep,
+            forest_coding(columns),
+            stacked(columns),
+        )
+        self.patterns = find_patterns(self.coding(x), self.coding.is_factor)
+        self.settings = replace(
+            settings, mtry=settings.mtry or math.ceil(len(self.coding.sources) / 3)
+        )
+        with serial_blas():
+            self.bases = make_bases(columns, screening)
+            self.terms = absorb(self.bases(x))
 
-    def ridge(self, targets: Floats, seed: Seed) -> Floats:
-        """Residuals of every ridge fit: fits x rows x penalties x targets."""
+    @property
+    def weights(self) -> Floats:
+        return np.ones(len(self.terms)) if self.given_weights is None else self.given_weights
+
+    def reweighted(self, weights: Floats | None) -> "Stack":
+        other = copy.copy(self)
+        other.given_weights = weights
+        return other
+
+    def ridge(self, targets: Floats, seed: Seed) -> RidgeFits:
         folds = None
         if self.clusters is not None:
             folds = assign_folds(len(targets), self.clusters, _RIDGE_FOLDS, seed)
         with serial_blas():
-            bases = make_bases(self.columns, targets)
-            bases = replace(bases, matrix=self.absorb(bases.matrix))
-            return ridge_residuals(bases, targets, self.weights, folds, self.n_jobs)
+            return ridge_fits(
+                self.terms, self.bases.fits, targets, self.weights, folds, self.n_jobs
+            )
 
     def _forest(self, target: Floats, settings: RegressionSettings, seed: Seed) -> Residuals:
         # Ties are broken by order, so a fixed origin and sign keep recoded arms from changing trees.
         moved = target - target[0]
         sign = np.sign(moved[np.argmax(moved != 0)])
-        forest = out_of_bag_forest(
+        fit = out_of_bag_forest(
             self.patterns,
             sign * moved,
             settings,
@@ -89,44 +136,67 @@ class Stack:
             self.n_jobs,
             weights=self.given_weights,
             clusters=self.clusters,
+            keep=self.keep,
         )
-        unknown = np.isnan(forest.predictions)
-        predictions = np.where(unknown, target.mean(), target[0] + sign * forest.predictions)
-        values = np.where(unknown, np.nan, target - self.absorb(predictions[:, None])[:, 0])
-        importance = None if forest.importance is None else sum_by(self.sources, forest.importance)
-        return Residuals(values, importance, int(unknown.sum()))
+        unknown = np.isnan(fit.predictions)
+        predictions = np.where(unknown, target.mean(), target[0] + sign * fit.predictions)
+        return Residuals(
+            np.where(unknown, np.nan, target - self.absorb(predictions[:, None])[:, 0]),
+            None if fit.importance is None else sum_by(self.coding.sources, fit.importance),
+            int(unknown.sum()),
+            fit.forest and replace(fit.forest, means=target[0] + sign * fit.forest.means),
+        )
 
-    def _sharp_settings(self) -> RegressionSettings:
-        """Trees that try most columns and stop early find steps that the others blur."""
-        n_columns, n_rows = len(self.sources), len(self.weights)
-        return replace(
-            self.settings,
-            num_trees=max(self.settings.num_trees // 3, 1),
+    def _three_forests(self, target: Floats, left_over: Floats, seed: Seed) -> list[Residuals]:
+        """The plain forest; one on what ridge leaves; and one that tries most columns, for steps."""
+        n_columns, root = len(self.coding.sources), math.isqrt(len(target))
+        quiet = replace(self.settings, importance="none")
+        sharp = replace(
+            quiet,
+            num_trees=max(quiet.num_trees // 3, 1),
             mtry=min(n_columns, math.isqrt(n_columns) + 20),
-            min_node_size=max(self.settings.min_node_size, 2 * math.isqrt(n_rows)),
-            min_bucket=max(self.settings.min_bucket, math.isqrt(n_rows) // 4),
-            importance="none",
+            min_node_size=max(quiet.min_node_size, 2 * root),
+            min_bucket=max(quiet.min_bucket, root // 4),
         )
+        jobs = [(target, self.settings), (left_over, quiet), (target, sharp)]
+        return [self._forest(*job, child_seed(seed, stage)) for stage, job in enumerate(jobs)]
 
-    def blend(self, target: Floats, ridge: Floats, seed: Seed) -> Residuals:
-        """`ridge` holds the target's ridge residuals: fits x rows x penalties."""
-        losses = np.einsum("frp,frp,r->fp", ridge, ridge, self.weights)
-        tuned = np.column_stack(
-            [fit[:, loss.argmin()] for fit, loss in zip(ridge, losses, strict=True)]
+    def blend(
+        self, target: Floats, ridge: RidgeFits, seed: Seed, forests: bool = True
+    ) -> Residuals:
+        """`ridge` holds the fits of this one target."""
+        losses = np.einsum("frp,frp,r->fp", ridge.residuals, ridge.residuals, self.weights)
+        tuned, best = (
+            (np.arange(len(losses)), slice(None), losses.argmin(axis=1)),
+            losses.min(1).argmin(),
         )
-        best = tuned[:, losses.min(axis=1).argmin()]
-        forest = self._forest(target, self.settings, child_seed(seed, 0))
-        boosted = self._forest(best, replace(self.settings, importance="none"), child_seed(seed, 1))
-        sharp = self._forest(target, self._sharp_settings(), child_seed(seed, 2))
+        residuals = ridge.residuals[tuned]
+        fits = self._three_forests(target, residuals[best], seed) if forests else []
         # A row that every tree saw has only the ridge fits.
-        forests = [np.where(np.isnan(f.values), best, f.values) for f in (forest, boosted, sharp)]
-        candidates = np.column_stack([tuned, *forests])
+        filled = [np.where(np.isnan(fit.values), residuals[best], fit.values) for fit in fits]
+        candidates = np.column_stack([*residuals, *filled])
         with serial_blas():
-            return replace(forest, values=candidates @ blend_weights(candidates, self.weights))
+            shares = blend_weights(candidates, self.weights)
+            values = candidates @ shares
+        result = replace(fits[0], values=values, forest=None) if fits else Residuals(values)
+        if not self.keep:
+            return result
+        ridge_shares, forest_shares = np.split(shares, [len(losses)])
+        ridge_shares[best] += forest_shares[1] if fits else 0
+        kept = [
+            replace(fit.forest, means=share * fit.forest.means)
+            for fit, share in zip(fits, forest_shares, strict=True)
+            if fit.forest and share > 0
+        ]
+        bounds = float((target - values).min()), float((target - values).max())
+        coefficients = ridge_shares @ ridge.coefficients[tuned]
+        return replace(
+            result, predictor=Predictor(self.bases, coefficients, self.coding, kept, bounds)
+        )
 
-    def residuals(self, targets: Floats, seed: Seed) -> list[Residuals]:
+    def residuals(self, targets: Floats, seed: Seed, forests: bool = True) -> list[Residuals]:
         ridge = self.ridge(targets, child_seed(seed, 0))
         return [
-            self.blend(target, ridge[..., k], child_seed(seed, k + 1))
-            for k, target in enumerate(targets.T)
+            self.blend(targets @ pick, ridge.combined(pick), child_seed(seed, stage), forests)
+            for stage, pick in enumerate(np.eye(targets.shape[1]), start=1)
         ]

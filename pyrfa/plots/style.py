@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from pyrfa.arrays import Floats
 
-INK, FILL = "#1f3552", "#8fb0d6"
+INK = "#1f4e87"
 
 
 def axes(ax: Axes | None, height: float = 4.0) -> Axes:
@@ -22,7 +22,10 @@ def label_scale(ax: Axes, scale: str) -> None:
     ax.set_xlabel(fill(f"Effect: {scale}", 75), parse_math=False)
 
 
-def histogram(ax: Axes, values: Floats, mark: float, mark_label: str) -> None:
-    ax.hist(values, bins=30, color=FILL, edgecolor="white")
-    ax.axvline(mark, color=INK, label=f"{mark_label}: {mark:.3g}")
-    ax.legend(frameon=False)
+def histogram(ax: Axes, values: Floats, mark: float, mark_label: str, series: int = 0) -> None:
+    """Further series are drawn over the first, each in its own colour."""
+    colour = INK if series == 0 else f"C{series}"
+    ax.hist(values, bins=30, color=colour, alpha=0.4, edgecolor="white")
+    ax.axvline(mark, color=colour, label=f"{mark_label}: {mark:.3g}")
+    for text in ax.legend(frameon=False).get_texts():
+        text.set_parse_math(False)

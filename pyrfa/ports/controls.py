@@ -11,11 +11,11 @@ from pyrfa.data.checks import choice, flag, proportion
 from pyrfa.data.covariates import stacked, unordered_levels
 from pyrfa.data.partitioned import Sample
 from pyrfa.ports.arguments import drop_inert
-from pyrfa.trees.control import TOLERANCE, ArmRule, TreeControl
+from pyrfa.trees.control import NO_ARM_RULE, TOLERANCE, ArmRule, TreeControl, arm_rule
 from pyrfa.trees.grower import Problem
 from pyrfa.trees.plans import GivenSamples, SamplingPlan, given_samples, random_samples
 from pyrfa.trees.selection import make_inputs
-from pyrfa.trees.streams import as_seed, own_streams, r_stream
+from pyrfa.trees.streams import Seed, as_seed, fill_uniform, own_streams, r_stream
 
 _ONLY_AT_DEFAULT: dict[str, Any] = {
     **dict.fromkeys(
@@ -54,29 +54,48 @@ class Options:
 
     r_quirks: bool
     r_seed: Any
-    random_state: Any
+    seed: Seed
     n_jobs: int | None
+    draws_before: int = 0  # by R, between setting the seed and sampling
 
     @property
     def draws_as_r(self) -> bool:
         return self.r_quirks or self.r_seed is not None
 
     def streams(self, n_trees: int) -> Ints:
-        if self.r_seed is not None:
-            return r_stream(self.r_seed)
-        return own_streams(as_seed(self.random_state), n_trees)
+        if self.r_seed is None:
+            return own_streams(self.seed, n_trees)
+        streams = r_stream(self.r_seed)
+        fill_uniform(streams[0], np.empty(self.draws_before))
+        return streams
 
 
 def take_options(keywords: dict[str, Any]) -> Options:
-    options = Options(
-        flag("r_quirks", keywords.pop("r_quirks", False)),
-        keywords.pop("r_seed", None),
-        keywords.pop("random_state", None),
-        keywords.pop("cores", keywords.pop("n_jobs", None)),
-    )
-    if options.r_seed is not None and options.random_state is not None:
+    r_seed, random_state = keywords.pop("r_seed", None), keywords.pop("random_state", None)
+    if r_seed is not None and random_state is not None:
         raise ValueError("Give r_seed or random_state, not both.")
-    return options
+    n_jobs = keywords.pop("cores", keywords.pop("n_jobs", None))
+    return Options(
+        flag("r_quirks", keywords.pop("r_quirks", False)), r_seed, as_seed(random_state), n_jobs
+    )
+
+
+def take_arm_rule(
+    sample: Sample, needs_two: bool, options: Options, keywords: dict[str, Any]
+) -> ArmRule:
+    """Most of R's functions cannot fit a factor with one level, but drop a constant number."""
+    if not sample.regressors:
+        return NO_ARM_RULE
+    treatment, min_size_group = sample.treatment, keywords.pop("min_size_group", None)
+    if treatment.has_levels:
+        return arm_rule(treatment.codes, min_size_group, needs_two)
+    positive = treatment.values > 0
+    if min_size_group is not None and np.ptp(positive * 1) == 0 and not options.r_quirks:
+        raise ValueError(
+            f"min_size_group takes the arms as {treatment.name} > 0 and <= 0, but one is empty. "
+            "Centre the treatment, or make it a factor."
+        )
+    return arm_rule(positive, min_size_group, needs_two=False, ignores_empty=options.r_quirks)
 
 
 def take_problem(
@@ -86,6 +105,7 @@ def take_problem(
     defaults: TreeControl,
     options: Options,
     keywords: dict[str, Any],
+    exact_scores: bool = False,
 ) -> Problem:
     """Use up the remaining keywords, and refuse any that is left."""
     drop_inert(keywords, _ONLY_AT_DEFAULT, cosmetic=("saveinfo", "trace"))
@@ -97,7 +117,7 @@ def take_problem(
         len(sample.columns),
         options.r_quirks,
         options.draws_as_r,
-        exact_scores=not sample.regressors,
+        exact_scores,
     )
     inputs = make_inputs(stacked(sample.columns), unordered_levels(sample.columns))
     return Problem(inputs, np.ones(len(sample.index)) if counts is None else counts, rules, arms)

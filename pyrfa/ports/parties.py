@@ -1,7 +1,8 @@
 """What the ported trees share, and what the ported forests share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,30 +12,24 @@ from pyrfa.data.covariates import read_rows
 from pyrfa.data.partitioned import Sample
 from pyrfa.effects.rules import tree_text
 from pyrfa.models.node import NodeModel
-from pyrfa.ports.controls import Options
+from pyrfa.ports.controls import Options, take_options
 from pyrfa.text import rows_used
-from pyrfa.trees.forest import grow_forest
+from pyrfa.trees.forest import Forest, grow_forest
 from pyrfa.trees.grower import Problem, node_tests
 from pyrfa.trees.nodes import LEAF
-from pyrfa.trees.plans import GivenSamples, SamplingPlan
+from pyrfa.trees.plans import SamplingPlan, all_rows
+from pyrfa.trees.streams import child_seed, own_streams
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
 
+Result = TypeVar("Result")
+
+
 class Grown:
-    def __init__(
-        self,
-        sample: Sample,
-        problem: Problem,
-        model: NodeModel,
-        plan: SamplingPlan,
-        options: Options,
-    ) -> None:
-        self.sample, self.options = sample, options
-        self.forest = grow_forest(
-            problem, model, plan, options.streams(plan.n_trees), options.n_jobs
-        )
+    def __init__(self, sample: Sample, problem: Problem, options: Options, forest: Forest) -> None:
+        self.sample, self.problem, self.options, self.forest = sample, problem, options, forest
 
     @property
     def n_dropped(self) -> int:
@@ -44,25 +39,50 @@ class Grown:
     def _rows(self, newdata: Any) -> Floats:
         return self.forest.x if newdata is None else read_rows(self.sample.covariates, newdata)
 
-    def _index(self, newdata: Any) -> pd.Index:
+    def labels(self, newdata: Any) -> pd.Index:
         return self.sample.index if newdata is None else pd.DataFrame(newdata).index
+
+    def streams_for(self, count: int, r_seed: Any, random_state: Any) -> Ints:
+        """For a later random step. Without a seed of its own, it follows from the fit's."""
+        if r_seed is not None or random_state is not None:
+            return take_options({"r_seed": r_seed, "random_state": random_state}).streams(count)
+        if self.options.r_seed is not None and self.forest.stream is not None:
+            return self.forest.stream[None]
+        return own_streams(child_seed(self.options.seed, 1), count)
 
 
 class Party(Grown):
-    """One tree on all rows. `leaves` are its terminal nodes, numbered as in R."""
+    """One tree on all rows, unless a grown one is given. `leaves` are numbered as in R."""
 
     def __init__(
-        self, sample: Sample, problem: Problem, model: NodeModel, options: Options
+        self,
+        sample: Sample,
+        problem: Problem,
+        model: NodeModel,
+        options: Options,
+        forest: Forest | None,
     ) -> None:
-        all_rows = GivenSamples(np.ones((1, len(sample.index)), dtype=np.int64))
-        super().__init__(sample, problem, model, all_rows, options)
-        self._problem, self._model = problem, model
-        self._fitted = self.forest.apply(self.forest.x, 1)[:, 0]
-        self.leaves = np.flatnonzero(self.forest.trees.nodes["column"] == LEAF) + 1
+        forest = forest or grow_forest(
+            problem, model, all_rows(len(sample.index)), options.streams(1), 1
+        )
+        super().__init__(sample, problem, options, forest)
+        self._model, self.leaves = model, forest.trees.leaf_numbers()
+        self._fitted = forest.apply(forest.x, 1)[:, 0]
         self.sizes = pd.Series(self._sum_by_leaf(np.ones(len(self._fitted))), self.leaves)
 
+    def weights(self, newdata: Any = None, OOB: bool = False) -> "csc_array":
+        """Training rows x targets: each row's count if it is in the target's leaf."""
+        from scipy.sparse import csr_array
+
+        rows = np.flatnonzero(self.problem.counts)
+        by_leaf = csr_array(
+            (self.problem.counts[rows], (self._positions(None)[rows], rows)),
+            (len(self.leaves), len(self._fitted)),
+        )
+        return by_leaf[self._positions(newdata)].T
+
     def _sum_by_leaf(self, values: Floats) -> Floats:
-        return sum_by(self._positions(None), self._problem.counts * values, len(self.leaves))
+        return sum_by(self._positions(None), self.problem.counts * values, len(self.leaves))
 
     def _positions(self, newdata: Any) -> Ints:
         return np.searchsorted(self.leaves, self.apply(newdata))
@@ -81,9 +101,11 @@ class Party(Grown):
         last = node - 1
         while nodes[last]["column"] != LEAF:
             last = nodes[last]["right"]
-        rows = np.flatnonzero((self._fitted >= node) & (self._fitted <= last + 1))
+        rows = np.flatnonzero(
+            (self._fitted >= node) & (self._fitted <= last + 1) & (self.problem.counts > 0)
+        )
         names = [covariate.name for covariate in self.sample.covariates]
-        tests = node_tests(self._problem, self._model, rows)
+        tests = node_tests(self.problem, self._model, rows)
         return pd.DataFrame(tests, index=["statistic", "p.value"], columns=names).dropna(axis=1)
 
     def _text(self, describe: Callable[[int], str]) -> str:
@@ -93,7 +115,7 @@ class Party(Grown):
         return tree_text(self.forest.trees, self.sample.covariates, leaf)
 
 
-class Parties(Grown):
+class Parties(Grown, ABC):
     """A forest."""
 
     def __init__(
@@ -103,9 +125,21 @@ class Parties(Grown):
         model: NodeModel,
         plan: SamplingPlan,
         options: Options,
+        streams: Ints | None = None,
     ) -> None:
-        super().__init__(sample, problem, model, plan, options)
-        self._ignores_out_of_bag = options.r_quirks and plan.is_honest
+        streams = options.streams(plan.n_trees) if streams is None else streams
+        super().__init__(
+            sample, problem, options, grow_forest(problem, model, plan, streams, options.n_jobs)
+        )
+        self.plan, self._ignores_out_of_bag = plan, options.r_quirks and plan.is_honest
+
+    @abstractmethod
+    def tree(self, index: int) -> Party: ...
+
+    def _sample_counts(self, index: int) -> Floats:
+        return np.bincount(self.forest.sample_of(index), minlength=len(self.sample.index)).astype(
+            np.float64
+        )
 
     @property
     def n_never_out_of_bag(self) -> int:
@@ -115,10 +149,10 @@ class Parties(Grown):
         out_of_bag = newdata is None and OOB and not self._ignores_out_of_bag
         return None if out_of_bag else self._rows(newdata)
 
-    def _at_leaves(self, work: Callable[[Ints], Floats], newdata: Any, OOB: bool) -> Floats:
-        return np.vstack(
-            self.forest.at_leaves(work, self._targets(newdata, OOB), self.options.n_jobs)
-        )
+    def _at_leaves(
+        self, work: Callable[[Ints, slice], Result], newdata: Any, OOB: bool
+    ) -> list[Result]:
+        return self.forest.at_leaves(work, self._targets(newdata, OOB), self.options.n_jobs)
 
     def apply(self, newdata: Any = None) -> Ints:
         """Rows x trees: each row's terminal node, numbered as in R."""
@@ -130,4 +164,4 @@ class Parties(Grown):
 
     def __repr__(self) -> str:
         rows = rows_used(len(self.sample.index), self.n_dropped, self.n_never_out_of_bag)
-        return f"{type(self).__name__} of {self.forest.trees.n_trees} trees. Rows: {rows}"
+        return f"A forest of {self.forest.trees.n_trees} trees. Rows: {rows}"

@@ -9,39 +9,32 @@ import pandas as pd
 from pyrfa.arrays import Floats
 from pyrfa.data.checks import choice
 from pyrfa.data.columns import Column
+from pyrfa.data.formula import Terms
 from pyrfa.data.partitioned import Sample, read_variables, select_rows
-from pyrfa.models.node import FixedScores
+from pyrfa.models.node import response_features, response_scores
 from pyrfa.ports.controls import Options, forest_control, take_options, take_plan, take_problem
 from pyrfa.ports.parties import Parties, Party
 from pyrfa.trees.control import NO_ARM_RULE, TreeControl
-from pyrfa.trees.forest import WeightedSums
+from pyrfa.trees.forest import Forest, WeightedSums
 from pyrfa.trees.grower import Problem
 from pyrfa.trees.plans import SamplingPlan
 
 MAX_CLASSES = 200
 
 
-def _read(formula: str, data: Any, weights: Any) -> Sample:
-    sample = select_rows(read_variables(formula, data, False, [weights]), weights)
+def _read(formula: str, data: Any, weights: Any, keywords: dict[str, Any]) -> Sample:
+    variables = read_variables(formula, data, False, [weights])
+    sample = select_rows(variables, weights, None, keywords.pop("subset", None))
     outcome = sample.outcome
+    if type(outcome) is not Column or sample.model != Terms() or sample.stratifiers:
+        raise ValueError(
+            'The formula must be "response ~ covariates", with a numeric or factor response.'
+        )
     if outcome.kind == "logical":
         return replace(sample, outcome=replace(outcome, kind="factor", levels=("FALSE", "TRUE")))
     if len(outcome.levels) > MAX_CLASSES:
         raise ValueError(f"The response {outcome.name!r} has more than {MAX_CLASSES} classes.")
     return sample
-
-
-def _features(outcome: Column) -> Floats:
-    """What predictions average: the response, or the indicators of its classes."""
-    return np.eye(len(outcome.levels))[outcome.codes] if outcome.levels else outcome.values[:, None]
-
-
-def _scores(outcome: Column) -> FixedScores:
-    """An ordered response counts by its level's number, and two classes need one indicator."""
-    by_class = outcome.kind == "factor" and len(outcome.levels) > 2
-    return FixedScores(
-        np.array(_features(outcome).T if by_class else outcome.values[None], order="C")
-    )
 
 
 def _prediction(outcome: Column, means: Floats, type: str, index: pd.Index) -> Any:
@@ -60,9 +53,11 @@ def _prediction(outcome: Column, means: Floats, type: str, index: pd.Index) -> A
 class CTree(Party):
     """A conditional inference tree."""
 
-    def __init__(self, sample: Sample, problem: Problem, options: Options) -> None:
-        super().__init__(sample, problem, _scores(sample.outcome), options)
-        sums = [self._sum_by_leaf(feature) for feature in _features(sample.outcome).T]
+    def __init__(
+        self, sample: Sample, problem: Problem, options: Options, forest: Forest | None = None
+    ) -> None:
+        super().__init__(sample, problem, response_scores(sample.outcome), options, forest)
+        sums = [self._sum_by_leaf(feature) for feature in response_features(sample.outcome).T]
         self._means = pd.DataFrame(np.column_stack(sums), self.leaves).div(self.sizes, axis=0)
 
     def predict(self, newdata: Any = None, type: str = "response") -> Any:
@@ -71,7 +66,7 @@ class CTree(Party):
         if type == "node":
             return self.apply(newdata)
         means = self._means.to_numpy()[self._positions(newdata)]
-        return _prediction(self.sample.outcome, means, type, self._index(newdata))
+        return _prediction(self.sample.outcome, means, type, self.labels(newdata))
 
     def __repr__(self) -> str:
         levels, means = self.sample.outcome.levels, self._means
@@ -86,9 +81,13 @@ class CForest(Parties):
     def __init__(
         self, sample: Sample, problem: Problem, plan: SamplingPlan, options: Options
     ) -> None:
-        super().__init__(sample, problem, _scores(sample.outcome), plan, options)
-        features = np.column_stack([np.ones(len(sample.index)), _features(sample.outcome)])
+        super().__init__(sample, problem, response_scores(sample.outcome), plan, options)
+        features = np.column_stack([np.ones(len(sample.index)), response_features(sample.outcome)])
         self._sums = WeightedSums(self.forest, features, options.n_jobs)
+
+    def tree(self, index: int) -> CTree:
+        problem = self.problem._replace(counts=self._sample_counts(index))
+        return CTree(self.sample, problem, self.options, self.forest.only(index))
 
     def predict(self, newdata: Any = None, type: str = "response", OOB: bool = False) -> Any:
         """`type` is "response", "prob", "weights" or "node".
@@ -100,10 +99,10 @@ class CForest(Parties):
             return self.apply(newdata)
         if type == "weights":
             return self.weights(newdata, OOB)
-        sums = self._at_leaves(self._sums, newdata, OOB)
+        sums = np.vstack(self._at_leaves(lambda leaves, _: self._sums(leaves), newdata, OOB))
         sums[sums[:, 0] == 0] = self._sums.features.mean(axis=0)
         return _prediction(
-            self.sample.outcome, sums[:, 1:] / sums[:, :1], type, self._index(newdata)
+            self.sample.outcome, sums[:, 1:] / sums[:, :1], type, self.labels(newdata)
         )
 
 
@@ -112,8 +111,10 @@ def ctree(formula: str, data: Any, *, weights: Any = None, **keywords: Any) -> C
 
     The keywords are `ctree_control`'s settings, and r_quirks, r_seed, random_state and n_jobs.
     """
-    options, sample = take_options(keywords), _read(formula, data, weights)
-    problem = take_problem(sample, sample.weights, NO_ARM_RULE, TreeControl(), options, keywords)
+    options, sample = take_options(keywords), _read(formula, data, weights, keywords)
+    problem = take_problem(
+        sample, sample.weights, NO_ARM_RULE, TreeControl(), options, keywords, exact_scores=True
+    )
     return CTree(sample, problem, options)
 
 
@@ -124,7 +125,7 @@ def cforest(formula: str, data: Any, *, weights: Any = None, **keywords: Any) ->
     """
     if np.ndim(weights) == 2:
         weights, keywords["inbag"] = None, weights
-    options, sample = take_options(keywords), _read(formula, data, weights)
+    options, sample = take_options(keywords), _read(formula, data, weights, keywords)
     plan, control = take_plan(sample, options, keywords), forest_control(len(sample.columns), False)
-    problem = take_problem(sample, None, NO_ARM_RULE, control, options, keywords)
+    problem = take_problem(sample, None, NO_ARM_RULE, control, options, keywords, exact_scores=True)
     return CForest(sample, problem, plan, options)

@@ -39,6 +39,9 @@ class Rules(NamedTuple):
     r_bounds: bool
     routes_at_random: bool
     exact_scores: bool
+    # mlt's optimiser draws this many numbers in each fit of more than `drawing_size` rows.
+    draws_per_fit: int = 0
+    drawing_size: int = 0
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyrfa.arrays import Floats, Ints, Record
 from pyrfa.compiled import inlined, step
-from pyrfa.trees.bins import sort_by
+from pyrfa.data.bins import sort_by
 from pyrfa.trees.control import NO_GAIN, TIE
 from pyrfa.trees.routing import LEFT, RIGHT, UNDECIDED, side_of
 from pyrfa.trees.scores import Extent, LevelSums, Scores

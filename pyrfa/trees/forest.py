@@ -6,23 +6,24 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints
+from pyrfa.arrays import Bools, Floats, Ints
 from pyrfa.models.node import NodeModel
 from pyrfa.parallel import run_batches, spans, thread_count
 from pyrfa.trees.grower import Problem, grow_trees, make_buffers
 from pyrfa.trees.leaves import (
     NO_LEAF,
+    NOT_TRAINING,
     add_leaf_values,
     average_members,
+    count_neighbours,
     fill_leaves,
-    find_leaves,
     gather_weights,
     group_by_leaf,
+    leaves_of,
     mark_rows,
 )
 from pyrfa.trees.nodes import Trees, empty_trees, join_trees
 from pyrfa.trees.plans import SamplingPlan
-from pyrfa.trees.routing import empty_routes
 from pyrfa.trees.sampling import Samples, join_samples
 
 if TYPE_CHECKING:
@@ -32,8 +33,6 @@ Result = TypeVar("Result")
 
 _ROWS_PER_BATCH = 50_000
 _TARGETS_PER_BATCH = (64, 8192)
-_NO_STREAM = np.empty(0, dtype=np.uint64)
-_NOT_TRAINING = np.empty((0, 0), dtype=np.uint8)
 
 
 @dataclass
@@ -54,56 +53,72 @@ class Forest:
     def n_never_out_of_bag(self) -> int:
         return int(np.unpackbits(np.bitwise_and.reduce(self.seen)).sum())
 
-    def _leaves(self, x: Floats, seen: Ints = _NOT_TRAINING, first_row: int = 0) -> Ints:
-        leaves = np.empty((self.trees.n_trees, len(x)), dtype=np.int32)
-        at_random = self.stream is not None
-        stream = _NO_STREAM if self.stream is None else self.stream
-        find_leaves(self.trees, x, seen, first_row, at_random, stream, empty_routes(len(x)), leaves)
-        return leaves
-
     def _each_batch(
-        self, work: Callable[[Ints], Result], x: Floats, seen: Ints, n_jobs: int | None
+        self, work: Callable[[Ints, slice], Result], x: Floats, seen: Ints, n_jobs: int | None
     ) -> list[Result]:
-        if self.stream is not None or len(x) == 0:
-            return [work(self._leaves(x, seen))]
-        size = int(np.clip(-(-len(x) // thread_count(n_jobs)), *_TARGETS_PER_BATCH))
-
         def run(batch: slice) -> Result:
-            return work(self._leaves(x[batch], seen, batch.start))
+            return work(leaves_of(self.trees, x[batch], seen, batch.start, self.stream), batch)
 
+        if self.stream is not None or len(x) == 0:
+            return [run(slice(0, len(x)))]
+        size = int(np.clip(-(-len(x) // thread_count(n_jobs)), *_TARGETS_PER_BATCH))
         return list(run_batches(run, spans(len(x), size), n_jobs))
 
     def apply(self, x: Floats, n_jobs: int | None) -> Ints:
         """Rows x trees: each row's leaf, numbered from 1 as in R."""
-        return np.hstack(self._each_batch(lambda leaves: leaves, x, _NOT_TRAINING, n_jobs)).T + 1
+        return np.hstack(self._each_batch(lambda leaves, _: leaves, x, NOT_TRAINING, n_jobs)).T + 1
+
+    def was_seen(self, trees: int | slice) -> Bools:
+        """Whether each training row is in the tree's sample."""
+        bits = self.seen[trees].view(np.uint8)
+        return np.unpackbits(bits, axis=-1, count=len(self.x), bitorder="little") > 0
+
+    def sample_of(self, tree: int) -> Ints:
+        """The rows that the tree's leaves estimate from."""
+        first, stop = self.members.starts[self.trees.starts[tree : tree + 2]]
+        return self.members.rows[first:stop]
+
+    def only(self, tree: int) -> "Forest":
+        starts = self.members.starts[self.trees.starts[tree] : self.trees.starts[tree + 1] + 1]
+        members = Samples(starts - starts[0], self.sample_of(tree))
+        return Forest(
+            self.trees.only(tree), members, self.seen[tree : tree + 1], self.x, self.stream
+        )
+
+    def has_few_neighbours(self, leaves: Ints, limit: int) -> Bools:
+        """Whether at most `limit` rows have any weight for each target."""
+        weights, rows = np.zeros(len(self.x)), np.empty(len(self.x) + 1, dtype=np.uint32)
+        counts, by_target = (
+            np.empty(leaves.shape[1], dtype=np.int64),
+            np.ascontiguousarray(leaves.T),
+        )
+        count_neighbours(self.trees.starts, self.members, by_target, limit, weights, rows, counts)
+        return counts <= limit
 
     def _redraw_members(self) -> Ints:
         """Route all training rows afresh, list the leaves' members anew, and return the routes."""
-        leaves, old = self._leaves(self.x), self.members
-        self.members = Samples(np.zeros_like(old.starts), np.empty_like(old.rows))
-        bounds = old.starts[self.trees.starts]
+        leaves = leaves_of(self.trees, self.x, stream=self.stream)
+        members = Samples(np.zeros_like(self.members.starts), np.empty_like(self.members.rows))
         for tree in range(self.trees.n_trees):
-            rows = old.rows[bounds[tree] : bounds[tree + 1]]
-            group_by_leaf(self.trees, tree, rows, leaves[tree], self.members)
+            group_by_leaf(self.trees, tree, self.sample_of(tree), leaves[tree], members)
+        self.members = members
         return leaves
 
     def at_leaves(
-        self, work: Callable[[Ints], Result], x: Floats | None, n_jobs: int | None
+        self, work: Callable[[Ints, slice], Result], x: Floats | None, n_jobs: int | None
     ) -> list[Result]:
-        """Call `work` on the leaves (trees x targets) of successive batches of targets.
+        """Call `work` on successive batches of targets: their leaves (trees x targets), and which.
 
         Without `x` the targets are the training rows, out of bag.
         """
         if self.stream is not None:
             leaves = self._redraw_members()
             if x is None:
-                seen = np.unpackbits(
-                    self.seen.view(np.uint8), axis=1, count=len(self.x), bitorder="little"
-                )
-                return [work(np.where(seen, np.int32(NO_LEAF), leaves))]
+                unseen = np.where(self.was_seen(slice(None)), np.int32(NO_LEAF), leaves)
+                return [work(unseen, slice(0, len(self.x)))]
         if x is None:
             return self._each_batch(work, self.x, self.seen, n_jobs)
-        return self._each_batch(work, x, _NOT_TRAINING, n_jobs)
+        return self._each_batch(work, x, NOT_TRAINING, n_jobs)
 
     def weights(self, x: Floats | None, n_jobs: int | None) -> "csr_array":
         """Targets x training rows. Each tree adds 1, shared among the rows in the target's leaf."""
@@ -111,7 +126,7 @@ class Forest:
 
         n_rows = len(self.x)
 
-        def work(leaves: Ints) -> csr_array:
+        def work(leaves: Ints, batch: slice) -> csr_array:
             dense, listed = np.zeros(n_rows), np.empty(n_rows + 1, dtype=np.uint32)
             rows, values = [listed[:0]], [dense[:0]]
             for target in np.ascontiguousarray(leaves.T):

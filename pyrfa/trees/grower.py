@@ -7,9 +7,9 @@ import numpy as np
 
 from pyrfa.arrays import Floats, Ints, Record, Records
 from pyrfa.compiled import inlined, kernel, merged, signed, step, unsigned
+from pyrfa.data.bins import empty_bins
 from pyrfa.models.linalg import total_of
-from pyrfa.models.node import NodeModel, node_fits, node_scores
-from pyrfa.trees.bins import empty_bins
+from pyrfa.models.node import NodeModel, node_scores
 from pyrfa.trees.control import NO_GAIN, TOLERANCE, ArmRule, Rules, arms_suffice
 from pyrfa.trees.cuts import (
     Cuts,
@@ -40,6 +40,7 @@ from pyrfa.trees.selection import (
     take_best,
     test_candidates,
 )
+from pyrfa.trees.streams import uniform
 from pyrfa.trees.tails import Simulation
 
 
@@ -102,12 +103,23 @@ def _load_rows(rows: Ints, counts: Floats, scores: Scores) -> float:
 
 
 @merged
-def _fit(model: NodeModel, arms: ArmRule, node: Scores, size: int, depth: int) -> Extent:
-    """Fit the loaded rows and standardise their scores. Rank 0 means nothing can be tested."""
-    rows = node.rows[:size]
-    if arms_suffice(arms, rows, node.counts) and node_scores(
-        model, rows, node.counts, depth, node.raw
-    ):
+def _fit(
+    model: NodeModel, arms: ArmRule, node: Scores, size: int, depth: int, wanted: bool
+) -> bool:
+    """Fit the loaded rows; get their scores if these are `wanted`."""
+    rows, counts = node.rows[:size], node.counts
+    # Numba compiles a callee once for each constant that it is passed, so none may look like one.
+    return arms_suffice(arms, rows, counts) and node_scores(
+        model, rows, counts, signed(depth), node.raw, np.bool_(wanted)
+    )
+
+
+@merged
+def _standardised_fit(
+    model: NodeModel, arms: ArmRule, node: Scores, size: int, depth: int
+) -> Extent:
+    """Rank 0 means that nothing can be tested."""
+    if _fit(model, arms, node, size, depth, True):
         return standardise(node, size, 0.0)
     return Extent(size, 0.0, 0, 0.0)
 
@@ -148,10 +160,7 @@ def _children_fit(
         for i in range(len(sides)):
             child.rows[size], child.counts[size] = node.rows[i], node.counts[i]
             size += unsigned(sides[i] == side)
-        rows = child.rows[:size]
-        if not arms_suffice(arms, rows, child.counts):
-            return False
-        if not node_fits(model, rows, child.counts, depth + 1, child.raw):
+        if not _fit(model, arms, child, signed(size), depth + 1, False):
             return False
     return True
 
@@ -219,9 +228,11 @@ def _grow_tree(
         if depth >= rules.maxdepth or total < rules.minsplit:
             continue
         draw_candidates(rules, stream, work.columns)
+        for _ in range(rules.draws_per_fit if len(rows) > rules.drawing_size else 0):
+            uniform(stream)
         if total < 2 * rules.minbucket or len(rows) < 2:
             continue
-        extent = _fit(model, problem.arms, work.node, len(rows), depth)
+        extent = _standardised_fit(model, problem.arms, work.node, len(rows), depth)
         node["level_start"] = n_levels
         if extent.rank > 0 and _choose_split(problem, model, extent, depth, node, level_list, work):
             n_levels += node["level_count"]
@@ -269,7 +280,7 @@ def grow_trees(
 @kernel
 def _test_rows(problem: Problem, model: NodeModel, rows: Ints, work: GrowerBuffers) -> None:
     _load_rows(rows, problem.counts, work.node)
-    extent = _fit(model, problem.arms, work.node, len(rows), 0)
+    extent = _standardised_fit(model, problem.arms, work.node, len(rows), 0)
     if extent.rank > 0:
         inputs, rules = problem.inputs, problem.rules
         test_candidates(inputs, work.node, extent, work.part, work.columns, rules, work.tests)

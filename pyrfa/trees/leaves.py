@@ -1,13 +1,15 @@
 """Forest weights, kept as the lists of training rows in each leaf."""
 
+import numpy as np
 
 from pyrfa.arrays import Floats, Ints
 from pyrfa.compiled import inlined, kernel, signed, unsigned
 from pyrfa.trees.nodes import Trees
-from pyrfa.trees.routing import Routes, route
+from pyrfa.trees.routing import Routes, empty_routes, route
 from pyrfa.trees.sampling import Samples
 
 NO_LEAF = -1
+NOT_TRAINING = np.empty((0, 0), dtype=np.uint8)
 
 
 @kernel
@@ -24,7 +26,7 @@ def _was_seen(seen: Ints, tree: int, row: int) -> bool:
 
 
 @kernel
-def find_leaves(
+def _find_leaves(
     trees: Trees,
     x: Floats,
     seen: Ints,
@@ -47,6 +49,20 @@ def find_leaves(
         route(trees, tree, x, routes, signed(size), at_random, stream)
         for row in range(len(x)):
             leaves[tree, row] = routes.leaves[row]
+
+
+def leaves_of(
+    trees: Trees,
+    x: Floats,
+    seen: Ints = NOT_TRAINING,
+    first_row: int = 0,
+    stream: Ints | None = None,
+) -> Ints:
+    """Trees x rows. With a `stream`, undecided rows go their way at random."""
+    leaves, routes = np.empty((trees.n_trees, len(x)), dtype=np.int32), empty_routes(len(x))
+    state = np.empty(0, dtype=np.uint64) if stream is None else stream
+    _find_leaves(trees, x, seen, first_row, stream is not None, state, routes, leaves)
+    return leaves
 
 
 @kernel
@@ -129,3 +145,26 @@ def gather_weights(
             size += unsigned(weights[row] == 0)
             weights[row] += share
     return signed(size)
+
+
+@kernel
+def count_neighbours(
+    starts: Ints,
+    members: Samples,
+    leaves: Ints,
+    enough: int,
+    weights: Floats,
+    rows: Ints,
+    counts: Ints,
+) -> None:
+    """How many rows have any weight for each target (a row of `leaves`), up to more than `enough`."""
+    for target in range(len(leaves)):
+        size = tree = 0
+        while size <= enough and tree < leaves.shape[1]:
+            size += gather_weights(
+                starts[tree:], members, leaves[target, tree : tree + 1], weights, rows[size:]
+            )
+            tree += 1
+        counts[target] = size
+        for row in rows[:size]:
+            weights[row] = 0.0

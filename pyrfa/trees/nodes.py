@@ -39,6 +39,15 @@ class Trees(NamedTuple):
     def n_trees(self) -> int:
         return len(self.starts) - 1
 
+    def leaf_numbers(self) -> Ints:
+        """The first tree's terminal nodes, numbered from 1."""
+        return np.flatnonzero(self.nodes["column"][: self.starts[1]] == LEAF) + 1
+
+    def only(self, tree: int) -> "Trees":
+        starts, level_starts = self.starts[tree : tree + 2], self.level_starts[tree : tree + 2]
+        nodes, levels = self.nodes[slice(*starts)], self.levels[slice(*level_starts)]
+        return Trees(starts - starts[0], nodes, level_starts - level_starts[0], levels)
+
     def trimmed(self) -> "Trees":
         """A copy without the room that growing did not use."""
         nodes = _copy_records([self.nodes[: self.starts[-1]]])

@@ -35,6 +35,11 @@ class GivenSamples:
         return samples_from_counts(self.counts[batch]), None
 
 
+def all_rows(n_rows: int) -> GivenSamples:
+    """The plan of a single tree."""
+    return GivenSamples(np.ones((1, n_rows), dtype=np.int64))
+
+
 def given_samples(inbag: Any, n_rows: int) -> GivenSamples:
     """From a rows x trees matrix of counts."""
     counts = np.asarray(inbag, dtype=np.float64)

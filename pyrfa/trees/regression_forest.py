@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyrfa.arrays import Floats, Ints
+from pyrfa.arrays import Bools, Floats, Ints
+from pyrfa.data.bins import rank_columns
 from pyrfa.data.checks import choice, flag, proportion, whole_number
 from pyrfa.parallel import run_batches, spans
-from pyrfa.trees.bins import rank_columns
-from pyrfa.trees.nodes import empty_trees
+from pyrfa.trees.leaves import add_leaf_values, leaves_of
+from pyrfa.trees.nodes import Trees, empty_trees, join_trees
 from pyrfa.trees.out_of_bag import Grown, add_permutation_losses, add_predictions
 from pyrfa.trees.regression_grower import Limits, Patterns, grow_regression_trees, make_workspace
 from pyrfa.trees.routing import empty_routes
@@ -68,14 +69,28 @@ class RegressionSettings:
 
 
 @dataclass(frozen=True)
+class RegressionTrees:
+    trees: Trees
+    means: Floats
+
+    def predict(self, x: Floats) -> Floats:
+        sums = np.zeros((len(x), 1))
+        for batch in spans(len(x), 8192):
+            leaves = leaves_of(self.trees, x[batch])
+            add_leaf_values(self.trees.starts, leaves, self.means.reshape(-1, 1), sums[batch])
+        return sums[:, 0] / self.trees.n_trees
+
+
+@dataclass(frozen=True)
 class OutOfBag:
-    """`predictions` is NaN for a row that every tree saw."""
+    """`predictions` is NaN for a row that every tree saw. `forest` is there if it was kept."""
 
     predictions: Floats
     importance: Floats | None
+    forest: RegressionTrees | None
 
 
-def find_patterns(x: Floats, is_factor: Ints | None = None) -> Patterns:
+def find_patterns(x: Floats, is_factor: Ints | Bools | None = None) -> Patterns:
     """Merge equal rows of complete covariates. A factor must hold each of 0, 1, ... at least once."""
     ranks = rank_columns(x)
     of_row = np.zeros(len(x), dtype=np.int64)
@@ -101,6 +116,7 @@ def out_of_bag_forest(
     probabilities: Floats | None = None,
     clusters: Ints | None = None,
     absent_outcome: float = np.nan,
+    keep: bool = False,
 ) -> OutOfBag:
     """Grow a forest and predict each row from the trees that saw neither it nor its cluster.
 
@@ -118,7 +134,7 @@ def out_of_bag_forest(
     streams = own_streams(seed, int(settings.num_trees))
     max_levels = int((patterns.ranks.counts * patterns.is_factor).max())
 
-    def run(batch: slice) -> tuple[Floats, Ints, Floats]:
+    def run(batch: slice) -> tuple[Floats, Ints, Floats, RegressionTrees | None]:
         n_trees = batch.stop - batch.start
         samples = sampler.rows(sampler.draw(streams[batch], n_trees))
         trees = empty_trees(n_trees, n_patterns, max_levels)
@@ -142,13 +158,28 @@ def out_of_bag_forest(
         if settings.importance == "permutation":
             gains, x = np.zeros(n_columns), patterns.x[patterns.of_row]
             add_permutation_losses(grown, patterns, y, x, streams[batch], routes, unseen, gains)
-        return sums, counts, gains
+        if not keep:
+            return sums, counts, gains, None
+        return (
+            sums,
+            counts,
+            gains,
+            RegressionTrees(trees.trimmed(), grown.means[: trees.starts[-1]].copy()),
+        )
 
     sums, counts, gains = np.zeros(n_rows), np.zeros(n_rows), np.zeros(n_columns)
     batches = spans(len(streams), min(max(_ROWS_PER_BATCH // n_rows, 1), 25))
-    for batch_sums, batch_counts, batch_gains in run_batches(run, batches, n_jobs):
+    parts = []
+    for batch_sums, batch_counts, batch_gains, part in run_batches(run, batches, n_jobs):
         sums += batch_sums
         counts += batch_counts
         gains += batch_gains
+        parts += [part] if part else []
     predictions = np.divide(sums, counts, out=np.full(n_rows, np.nan), where=counts > 0)
-    return OutOfBag(predictions, None if settings.importance == "none" else gains / len(streams))
+    forest = None
+    if keep:
+        means = np.concatenate([part.means for part in parts])
+        forest = RegressionTrees(join_trees([part.trees for part in parts]), means)
+    return OutOfBag(
+        predictions, None if settings.importance == "none" else gains / len(streams), forest
+    )

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyrfa.arrays import Bools, Floats, Ints, Record, Records
 from pyrfa.compiled import inlined, kernel, merged, signed, step, summing, unsigned
-from pyrfa.trees.bins import Bins, Ranks, empty_bins
+from pyrfa.data.bins import Bins, Ranks, empty_bins
 from pyrfa.trees.nodes import Trees, empty_stack, peek, push, push_children, start_node
 from pyrfa.trees.regression_splits import (
     Histogram,

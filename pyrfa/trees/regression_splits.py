@@ -6,7 +6,7 @@ import numpy as np
 
 from pyrfa.arrays import Floats, Ints, Record
 from pyrfa.compiled import inlined, signed, step, summing
-from pyrfa.trees.bins import Bins, Ranks, assign_bins, sort_by
+from pyrfa.data.bins import Bins, Ranks, assign_bins, sort_by
 from pyrfa.trees.control import TIE
 
 

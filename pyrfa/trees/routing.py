@@ -6,7 +6,9 @@ import numpy as np
 
 from pyrfa.arrays import Floats, Ints, Record
 from pyrfa.compiled import inlined, signed, step, unsigned
+from pyrfa.data.bins import sort_by
 from pyrfa.trees.nodes import LEAF, Trees, empty_stack, peek, push
+from pyrfa.trees.sampling import take_from_pool
 from pyrfa.trees.streams import uniform
 
 LEFT, RIGHT, UNDECIDED = 0, 1, 2
@@ -100,9 +102,52 @@ def partition(
     return n_left
 
 
+class Shuffle(NamedTuple):
+    """At each split on `column`, the rows swap sides at random within their blocks."""
+
+    column: int
+    blocks: Ints
+    before: Ints
+    keys: Floats
+    order: Ints
+
+
+@step
+def _shuffle_sides(rows: Ints, n_left: int, shuffle: Shuffle, routes: Routes, stream: Ints) -> None:
+    """Redo a partition with its sides shuffled. `shuffle.before` has the rows in their old order."""
+    size, sides, pool = len(rows), routes.leaves, routes.spare
+    for i in range(size):
+        sides[rows[i]] = i >= n_left
+        shuffle.order[i], shuffle.keys[i] = i, shuffle.blocks[shuffle.before[i]] + i / size
+    sort_by(shuffle.order[:size], shuffle.keys)
+    first = 0
+    for stop in range(1, size + 1):
+        if stop < size and int(shuffle.keys[shuffle.order[stop]]) == int(
+            shuffle.keys[shuffle.order[first]]
+        ):
+            continue
+        block = shuffle.order[first:stop]
+        for i in range(len(block)):
+            pool[i] = sides[shuffle.before[block[i]]]
+        for i in range(len(block)):
+            sides[shuffle.before[block[i]]] = take_from_pool(stream, pool, len(block) - i)
+        first = stop
+    left, right = 0, n_left
+    for row in shuffle.before[:size]:
+        rows[right if sides[row] else left] = row
+        left, right = left + 1 - sides[row], right + sides[row]
+
+
 @step
 def route(
-    trees: Trees, tree: int, x: Floats, routes: Routes, size: int, at_random: bool, stream: Ints
+    trees: Trees,
+    tree: int,
+    x: Floats,
+    routes: Routes,
+    size: int,
+    at_random: bool,
+    stream: Ints,
+    shuffle: Shuffle | None = None,
 ) -> None:
     """Find the leaves of the first `size` of `routes.rows`."""
     nodes, levels = trees.nodes[trees.starts[tree] :], trees.levels[trees.level_starts[tree] :]
@@ -116,7 +161,12 @@ def route(
                 routes.leaves[row] = index
             continue
         first_row = rows[0]
+        if shuffle is not None:
+            for i in range(len(rows)):
+                shuffle.before[i] = rows[i]
         middle = start + partition(node, levels, x, rows, routes.spare, at_random, stream)
+        if shuffle is not None and node["column"] == shuffle.column:
+            _shuffle_sides(rows, middle - start, shuffle, routes, stream)
         near, far = (start, middle, index + 1), (middle, stop, signed(node["right"]))
         # R goes on with the child that took the first row, which fixes the order of its draws.
         if at_random and rows[0] != first_row:

@@ -7,8 +7,8 @@ import numpy as np
 
 from pyrfa.arrays import Floats, Ints
 from pyrfa.compiled import inlined, signed, step, unsigned
+from pyrfa.data.bins import Bins, Ranks, assign_bins
 from pyrfa.models.linalg import add_multiple, diagonalise, dot, total_of
-from pyrfa.trees.bins import Bins, Ranks, assign_bins
 from pyrfa.trees.control import TOLERANCE
 
 # A variance this small beside the scores' own size is rounding.

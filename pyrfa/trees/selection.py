@@ -7,8 +7,8 @@ import numpy as np
 
 from pyrfa.arrays import Bools, Floats, Ints
 from pyrfa.compiled import inlined, step, summing, unsigned
+from pyrfa.data.bins import Ranks, rank_columns
 from pyrfa.models.linalg import diagonalise, dot
-from pyrfa.trees.bins import Ranks, rank_columns
 from pyrfa.trees.control import NO_GAIN, TIE, TOLERANCE, Rules
 from pyrfa.trees.maximum_test import largest_standardised, log_maximum_cdf
 from pyrfa.trees.scores import (

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrfa.arrays import Ints
-from pyrfa.compiled import inlined, signed, step, unsigned
+from pyrfa.arrays import Floats, Ints
+from pyrfa.compiled import inlined, kernel, signed, step, unsigned
 
 _WORDS = 624
 _R_DEFAULT_KINDS = 10403  # Mersenne-Twister, Inversion, Rejection
@@ -110,6 +110,12 @@ def uniform(stream: Ints) -> float:
     if is_r_stream(stream):
         return _twister_word(stream) * 2.0**-32
     return float(signed(next_bits(stream) >> unsigned(11))) * 2.0**-53
+
+
+@kernel
+def fill_uniform(stream: Ints, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = uniform(stream)
 
 
 @inlined

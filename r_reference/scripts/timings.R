@@ -23,8 +23,17 @@ calls$time_causal_forest <- function(x, y, w, newdata, threads, settings) {
 }
 
 calls$time_pmforest <- function(newdata, ...) {
-  need("partykit", "model4you")
+  need_model4you()
   arguments <- list(...)
   growing <- seconds(forest <- do.call(grow_pmforest, arguments))
-  list(growing = growing, predicting = seconds(personalised(forest, newdata = newdata)))
+  list(growing = growing, predicting = seconds(personalised(forest, newdata = newdata, precise = FALSE)))
+}
+
+calls$time_traforest <- function(newdata, ...) {
+  need_trtf()
+  arguments <- list(...)
+  growing <- seconds(forest <- do.call(grow_traforest, arguments))
+  cores <- arguments$settings$cores
+  predicting <- seconds(predict(forest, newdata = newdata, type = "coef", cores = cores))
+  list(growing = growing, predicting = predicting)
 }

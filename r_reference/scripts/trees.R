@@ -1,4 +1,4 @@
-# partykit and model4you.
+# partykit.
 
 node_tests <- function(tree) {
   lapply(partykit::nodeids(tree), function(id) {
@@ -53,57 +53,8 @@ calls$cforest_over_seeds <- function(data, formula, newdata, seeds, settings) {
   })
 }
 
-# model4you evaluates the model's call again in every node, and hides any error. The formula must
-# therefore stand in the call itself, not behind a variable.
-base_model <- function(data, formula, model) {
-  eval(as.call(list(as.name(model), str2lang(formula), data = quote(data))))
-}
-
-# The paper's rule: a fit counts only if each arm that occurs has more than `size` rows.
-arm_rule <- function(treatment, size) {
-  function(model, data, subset) {
-    values <- data[subset, treatment]
-    all(table(if (is.factor(values)) values else values > 0) > size)
-  }
-}
-
-model_control <- function(control, formula, min_size_group) {
-  control <- do.call(partykit::ctree_control, control)
-  if (!is.null(min_size_group)) {
-    control$converged <- arm_rule(all.vars(str2lang(formula)[[3]])[1], min_size_group)
-  }
-  control
-}
-
-calls$pmtree <- function(data, formula, zformula, model = "lm", control = list(), seed = 1) {
-  need("partykit", "libcoin", "model4you")
-  control <- model_control(control, formula, NULL)
+calls$cforest_varimp <- function(data, formula, seed, settings, importance) {
+  need("partykit", "libcoin")
   set.seed(seed)
-  tree <- model4you::pmtree(base_model(data, formula, model), data, as.formula(zformula), control)
-  list(leaves = tree$fitted[["(fitted)"]], tests = node_tests(tree), coefficients = coef(tree))
-}
-
-grow_pmforest <- function(data, formula, zformula, settings, model = "lm", control = list(),
-                          min_size_group = NULL) {
-  defaults <- list(testtype = "Univariate", mincriterion = 0, saveinfo = FALSE, lookahead = TRUE)
-  settings$control <- model_control(modifyList(defaults, control), formula, min_size_group)
-  fit <- base_model(data, formula, model)
-  forest <- do.call(model4you::pmforest, c(list(fit, data, as.formula(zformula)), settings))
-  if (all(vapply(forest$nodes, partykit::is.terminal, NA))) stop("no tree of the pmforest has split")
-  forest
-}
-
-personalised <- function(forest, ...) {
-  coefficients <- model4you::pmodel(forest, ..., return_attr = NULL)
-  list(values = unclass(coefficients), names = colnames(coefficients))
-}
-
-calls$pmforest <- function(newdata, seed, out_of_bag = TRUE, ...) {
-  need("partykit", "libcoin", "model4you")
-  set.seed(seed)
-  forest <- grow_pmforest(...)
-  c(samples_and_leaves(forest), list(
-    new = personalised(forest, newdata = newdata),
-    out_of_bag = if (out_of_bag) personalised(forest)
-  ))
+  as.list(do.call(partykit::varimp, c(list(grow_cforest(data, formula, settings)), importance)))
 }

@@ -44,7 +44,7 @@ def test_gerber_green_imai():
 
 
 def test_stacking_removes_the_bias_of_rs_procedure():
-    data = datasets.nie_wager("C", 5000, random_state=0)
+    data, _ = datasets.nie_wager("C", 5000, random_state=0)
     assert_near_truth(pyrfa.rfa("y ~ w + .", data, random_state=0), 1)
     plain = ports.rfa("y ~ w", data, covariates="~ .", num_trees=100, random_state=0)
     assert plain.ate < pyrfa.rfa("y ~ w + .", data, random_state=0).ate - 0.04

@@ -24,8 +24,8 @@ def forest(data, treatment="w", covariates=COVARIATES, **settings):
 
 def test_centring_removes_confounding():
     data, new = (
-        datasets.nie_wager("C", 1600, random_state=0),
-        datasets.nie_wager("C", 500, random_state=1),
+        datasets.nie_wager("C", 1600, random_state=0)[0],
+        datasets.nie_wager("C", 500, random_state=1)[0],
     )
     errors = {
         centering: np.mean(
@@ -41,7 +41,7 @@ def test_the_effect_is_the_weighted_fit_of_the_centred_model():
     data = mixed(missing=0.1)
     fit = forest(data, treatment="w + offset(main)", weights="weight")
     design = np.column_stack([np.ones(300), data["w"] - fit.propensity_])
-    outcome = (data["y"] - data["main"] - fit.outcome_mean_).to_numpy()
+    outcome = (data["y"] - data["main"] - fit.offset_).to_numpy()
     for targets in (NEW, None):
         roots = np.sqrt(fit.forest_weights(targets).toarray() * data["weight"].to_numpy())
         expected = [np.linalg.lstsq(design * root[:, None], outcome * root)[0][1] for root in roots]
@@ -190,9 +190,9 @@ def test_few_trees_and_few_rows():
 
 def test_users_nuisances():
     data = mixed()
-    fit = forest(data, propensity=LogisticRegression(), outcome_mean=LinearRegression())
+    fit = forest(data, propensity=LogisticRegression(), linear_predictor=LinearRegression())
     assert np.corrcoef(fit.propensity_, data["w"] - data["centred"])[0, 1] > 0.7
-    same = forest(data.assign(e=fit.propensity_), propensity="e", outcome_mean=fit.outcome_mean_)
+    same = forest(data.assign(e=fit.propensity_), propensity="e", linear_predictor=fit.offset_)
     assert_array_equal(same.predict(NEW), fit.predict(NEW))
     assert (forest(data, propensity=0.5).propensity_ == 0.5).all()
 

@@ -5,9 +5,8 @@ from scipy.optimize import minimize
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 from pyrfa.data.columns import Column
-from pyrfa.nuisance.bases import Bases
 from pyrfa.nuisance.crossfit import LEARNER_FOLDS, assign_folds, cross_fit
-from pyrfa.nuisance.ridge import PENALTIES, ridge_residuals
+from pyrfa.nuisance.ridge import PENALTIES, ridge_fits
 from pyrfa.nuisance.stacking import Stack, blend_weights
 from pyrfa.trees.streams import as_seed
 
@@ -20,7 +19,7 @@ def test_ridge_residuals_equal_refitting_without_the_rows(folds):
         rng.normal(3, 1, size=(40, 1)),
         rng.uniform(0.5, 2, 40),
     )
-    ours = ridge_residuals(Bases(x, [np.arange(4)]), y, weights, folds, 2)[0, :, 8, 0]
+    ours = ridge_fits(x, [np.arange(4)], y, weights, folds, 2).residuals[0, :, 8, 0]
     parts = np.arange(40) if folds is None else folds
     for part in np.unique(parts):
         held = parts == part
@@ -44,7 +43,9 @@ def test_the_blend_is_the_best_point_of_the_simplex():
 
 
 def stack_error(columns, target, clusters=None):
-    residuals = Stack(columns, None, clusters, 2).residuals(target[:, None], as_seed(0))[0]
+    residuals = Stack(columns, target[:, None], None, clusters, 2).residuals(
+        target[:, None], as_seed(0)
+    )[0]
     return np.mean(residuals.values**2)
 
 

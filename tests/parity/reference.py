@@ -16,7 +16,7 @@ from r_reference import MissingPackage, RWorker, decode_result, encode_request
 
 MODES = ("recorded", "live", "record", "extend")
 FOLDER = Path(__file__).parents[1] / "recorded"
-NOT_ON_CONDA_FORGE = {"RFA 0.1", "RFA 0.2", "model4you"}
+NOT_ON_CONDA_FORGE = {"RFA 0.1", "RFA 0.2", "model4you", "tram", "trtf"}
 
 
 class Reference:

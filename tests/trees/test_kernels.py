@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from pyrfa.trees.bins import assign_bins, empty_bins, sort_by
+from pyrfa.data.bins import assign_bins, empty_bins, sort_by
 from pyrfa.trees.sampling import make_sampler, split_draws
 from pyrfa.trees.streams import as_seed, own_streams, r_stream, uniform
 from pyrfa.trees.tails import Simulation, log_chi_square_cdf, simulated_tail, wedge_tail

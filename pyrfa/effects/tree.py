@@ -1,0 +1,138 @@
+"""`effect_tree`: one readable tree of subgroups and their effects."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyrfa.arrays import Ints
+from pyrfa.data.checks import proportion
+from pyrfa.data.partitioned import read_variables, select_rows
+from pyrfa.effects.analysis import analyse
+from pyrfa.effects.leaf_models import LeafModels
+from pyrfa.effects.personalised import REASONS, Personalised
+from pyrfa.effects.rules import leaf_rules, tree_text
+from pyrfa.families.catalogue import find_family
+from pyrfa.models.likelihood import CONVERGED
+from pyrfa.nuisance.given import column_names
+from pyrfa.parallel import serial_blas
+from pyrfa.text import Summary, summarise
+from pyrfa.trees.control import TreeControl
+from pyrfa.trees.forest import grow_forest
+from pyrfa.trees.plans import all_rows
+from pyrfa.trees.streams import as_seed, child_seed, own_streams
+
+
+@dataclass(repr=False, eq=False)
+class EffectTree(Personalised):
+    """A model-based tree. Its settings and predictions are those of `ModelForest`."""
+
+    centering: str = "robinson"
+    propensity: Any = None
+    linear_predictor: Any = None
+    split_on_scale: bool | None = None
+    min_size_group: int | None = 7
+    n_jobs: int | None = None
+    _models: LeafModels = field(init=False)
+
+    def apply(self, X: Any = None) -> Ints:
+        """Each row's leaf."""
+        return super().apply(X)[:, 0]
+
+    def leaves(self, level: float = 0.95) -> pd.DataFrame:
+        """One row per leaf and contrast. Intervals take the tree as given, so they are too narrow."""
+        models, base, n_effects = self._models, self._analysis.base, self._analysis.n_effects
+        fits = self._checked_fits(models.leaves[None].astype(np.int32) - 1, False)
+        columns = len(base.baseline_names) + np.arange(n_effects)
+        margins = models.margins(models.covariances[:, columns, columns], level)
+        effects, status = self._effects(fits), pd.Series(fits.status).map(REASONS)
+        margins[status != REASONS[CONVERGED]] = np.nan
+        rules = leaf_rules(self.forest_.trees, self._analysis.sample.covariates)
+        table = {
+            "rule": np.repeat([rules[leaf] for leaf in models.leaves], n_effects),
+            "n": np.bincount(self.apply())[models.leaves].repeat(n_effects),
+            "contrast": self.contrasts_ * len(models.leaves),
+            "effect": effects.ravel(),
+            "lower": (effects - margins).ravel(),
+            "upper": (effects + margins).ravel(),
+            "status": status.to_numpy().repeat(n_effects),
+        }
+        return pd.DataFrame(table, index=pd.Index(models.leaves.repeat(n_effects), name="leaf"))
+
+    def summary(self) -> Summary:
+        table = self.leaves()
+
+        def describe(leaf: int) -> str:
+            rows = table.loc[[leaf]]
+            effects = [
+                f"{r.contrast} {r.effect:.3g} [{r.lower:.3g}, {r.upper:.3g}]"
+                for r in rows.itertuples()
+            ]
+            status = rows["status"].iloc[0]
+            return f"{', '.join(effects) if status == REASONS[CONVERGED] else status} (n = {rows['n'].iloc[0]})"
+
+        head = summarise(f"Model-based tree ({self._analysis.family.name})", self._summary_lines())
+        return Summary(
+            f"{head}\n{tree_text(self.forest_.trees, self._analysis.sample.covariates, describe)}"
+        )
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def effect_tree(
+    formula: str,
+    data: Any,
+    family: str = "gaussian",
+    *,
+    link: str | None = None,
+    baseline: dict[str, Any] | None = None,
+    weights: Any = None,
+    clusters: Any = None,
+    alpha: float = 0.05,
+    minbucket: int = 30,
+    maxdepth: int | None = None,
+    random_state: Any = None,
+    **settings: Any,
+) -> EffectTree:
+    """Fit one tree to "outcome ~ treatment | covariates".
+
+    A node is split if a covariate's adjusted p-value is below `alpha`. The other arguments are as in
+    `effect_forest`: centering, propensity, linear_predictor, split_on_scale, min_size_group, n_jobs.
+    """
+    tree, seed, chosen = (
+        EffectTree(**settings),
+        as_seed(random_state),
+        find_family(family, link, **baseline or {}),
+    )
+    elsewhere = [
+        weights,
+        clusters,
+        *column_names(tree.propensity),
+        *column_names(tree.linear_predictor),
+    ]
+    variables = read_variables(formula, data, True, elsewhere)
+    sample = select_rows(variables, weights, clusters)
+    mincriterion = 1 - proportion("alpha", alpha)
+    control = TreeControl(
+        mincriterion=mincriterion, minbucket=minbucket, maxdepth=maxdepth, lookahead=True
+    )
+    rules = control.rules(len(sample.columns))
+    with serial_blas():
+        analysis = analyse(variables.table, sample, chosen, tree, child_seed(seed, 0))
+        problem, model = analysis.problem(rules, tree.min_size_group)
+        forest = grow_forest(problem, model, all_rows(len(sample.index)), own_streams(seed, 1), 1)
+        robust = sample.weights is not None or sample.clusters is not None
+        of_row = forest.apply(forest.x, 1)[:, 0]
+        models = LeafModels(
+            analysis.base,
+            forest.trees.leaf_numbers(),
+            of_row,
+            problem.counts,
+            robust,
+            sample.clusters,
+        )
+        tree._models = models
+        tree._set_fit(analysis, forest, models, False, False)
+    return tree

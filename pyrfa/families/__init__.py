@@ -1,0 +1,1 @@
+"""Base models in the terms that users know: parameters, fits and outcome distributions."""
