@@ -12,7 +12,7 @@ demo: .venv/.kernels
 	$(BIN)/python examples/demo.py
 
 test: .venv/.test .venv/.kernels
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -12,6 +12,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Casts for kernels. An unsigned index spares Numba its check for negative ones.
 signed = cast(Callable[[Any], int], np.int64)
 unsigned = cast(Callable[[Any], int], np.uint64)
+# Numba compiles a callee anew for each constant that it is passed; this hides that a flag is one.
+boolean = cast(Callable[[Any], bool], np.bool_)
 
 # Kernels never allocate; callers own every buffer. That lets reference counting be switched off
 # (_nrt), which would cost two atomic operations per array and call, contended between threads.
@@ -41,6 +43,11 @@ def merged(function: Function) -> Function:
     Each compiled function optimises all that it calls again, so levels of calls cost compile time.
     """
     return cast(Function, njit(**_INTERNAL, inline="always")(function))
+
+
+def fused(function: Function) -> Function:
+    """Like `inlined`, but a product and a sum may become one instruction."""
+    return cast(Function, njit(**_INTERNAL, fastmath={"contract"}, forceinline=True)(function))
 
 
 def summing(function: Function) -> Function:

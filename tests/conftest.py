@@ -2,7 +2,7 @@ import matplotlib
 import pytest
 from hypothesis import settings
 
-from tests.parity.reference import MODES, Reference
+from tests.parity.reference import MODES, Reference, report
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -23,12 +23,19 @@ def pytest_sessionfinish(session, exitstatus):
     reference, config = session.config.stash[REFERENCE], session.config
     reference.close()
     whole_folder = config.args == ["tests/parity"] and not config.option.keyword
-    if reference.mode in ("record", "extend") and exitstatus == 0 and whole_folder:
+    if (
+        reference.mode in ("record", "extend")
+        and exitstatus == 0
+        and whole_folder
+        and reference.used
+    ):
         reference.delete_unused()
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    for line in config.stash[REFERENCE].report():
+    tests = [test for kind in ("passed", "failed") for test in terminalreporter.stats.get(kind, [])]
+    sources = [source for test in tests for _, source in test.user_properties]
+    for line in report(sources, each=config.stash[REFERENCE].mode != "recorded"):
         terminalreporter.write_line(line)
 
 
@@ -36,7 +43,13 @@ def pytest_terminal_summary(terminalreporter, config):
 def r(request):
     """Call a function of r_reference, live or from its recording."""
     reference = request.config.stash[REFERENCE]
-    return lambda function, **arguments: reference.call(request.node.name, function, arguments)
+
+    def call(function, **arguments):
+        result, source, versions = reference.call(function, arguments)
+        request.node.user_properties.append(("R", (source, request.node.name, versions)))
+        return result
+
+    return call
 
 
 @pytest.fixture

@@ -21,7 +21,8 @@ N_TREES, N_COVARIATES, N_NEW = 500, 20, 1000
 COLUMNS = [f"x{j + 1}" for j in range(N_COVARIATES)]
 COVARIATES = " + ".join(COLUMNS)
 PAPER: dict[str, Any] = {"minsplit": 2, "minbucket": 14, "lookahead": False}
-TRTF: dict[str, Any] = {"min_update": 20}
+# As in the paper, trtf splits on the scores of a shift and of the treatment.
+TRTF: dict[str, Any] = {"min_update": 20, "parm": "trt", "intercept": "shift"}
 R_TREES, R_NEW = 20, 40
 # Our family, the simulated outcome, and R's model with its arguments.
 FAMILIES: list[tuple[str, str, str, dict[str, Any]]] = [

@@ -32,6 +32,6 @@ def pooled_resamples(line: Line, seed: Seed) -> Floats:
 
 def wild_resamples(line: Line, clusters: Ints | None, seed: Seed) -> Floats:
     """Each row, or each cluster, keeps its own errors and draws their sign."""
-    effects = line.slope_weights * line.errors
+    effects: Floats = line.slope_weights * line.errors
     effects = effects if clusters is None else sum_by(clusters, effects)
     return _resample(line, np.array([-1.0, 1.0]), effects, seed)

@@ -36,8 +36,8 @@ class Censored(Column):
 
     def take(self, keep: Bools) -> "Censored":
         entry = None if self.entry is None else self.entry[keep]
-        bounds = {"lower": self.lower[keep], "upper": self.upper[keep], "entry": entry}
-        return Censored(self.name, self.values[keep], **bounds)
+        lower, upper = self.lower[keep], self.upper[keep]
+        return replace(self, values=self.values[keep], lower=lower, upper=upper, entry=entry)
 
 
 @dataclass(frozen=True)
@@ -96,12 +96,13 @@ def _surv_arguments(expr: Expr) -> tuple[list[Expr], str | None]:
     named = {arg.text: arg.args[0] for arg in expr.args if arg.kind == "argument"}
     unnamed = [arg for arg in expr.args if arg.kind != "argument"]
     kind = choice("Surv's type", named.pop("type").text, _SURV_TYPES) if "type" in named else None
-    slots = [
-        named.pop(slot, None) or (unnamed and unnamed.pop(0)) for slot in ("time", "time2", "event")
-    ]
+    slots = []
+    for slot in ("time", "time2", "event"):
+        if slot in named or unnamed:
+            slots.append(named.pop(slot) if slot in named else unnamed.pop(0))
     if named or unnamed:
         raise ValueError(f"In {expr}, Surv() takes only time, time2, event and type.")
-    return [slot for slot in slots if isinstance(slot, Expr)], kind
+    return slots, kind
 
 
 def _read_surv(expr: Expr, table: Table) -> Censored:

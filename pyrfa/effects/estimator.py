@@ -151,7 +151,8 @@ class ModelForest(Personalised, BaseEstimator):
         ):
             low, median, high = np.quantile(values, [0.1, 0.5, 0.9])
             lines[f"effect of {name}"] = (
-                f"constant {constant:.3g}; out of bag: median {median:.3g}, 10% to 90% {low:.3g} to {high:.3g}"
+                f"constant {constant:.3g}; out of bag: median {median:.3g}, "
+                f"10% to 90% {low:.3g} to {high:.3g}"
             )
         title = (
             f"Model-based forest ({self._analysis.family.name}, {self.forest_.trees.n_trees} trees)"

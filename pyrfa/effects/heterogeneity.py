@@ -32,7 +32,8 @@ class HeterogeneityTest:
     pvalue = p_value
 
     def __repr__(self) -> str:
-        return f"Gain over the base model {self.statistic:.4g}; p = {self.p_value:.3g} ({len(self.null)} draws)"
+        gain, draws = self.statistic, len(self.null)
+        return f"Gain over the base model {gain:.4g}; p = {self.p_value:.3g} ({draws} draws)"
 
 
 def _probabilities(stream: Ints, n_rows: int) -> Floats:

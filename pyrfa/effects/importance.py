@@ -31,7 +31,7 @@ Loss = Callable[[Samples, Ints, Ints], Floats]
 
 
 def bounded_objectives(base: BaseModel, fits: Fits, rows: Ints) -> Floats:
-    """A separated leaf gives a row any loss, however large, so it is bounded beside the overall fit's."""
+    """A separated leaf can give a row any loss, so it is bounded beside the overall fit's."""
     objectives = base.objectives(fits, rows)
     if isinstance(base, Gaussian):
         return objectives

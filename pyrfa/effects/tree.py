@@ -70,7 +70,8 @@ class EffectTree(Personalised):
                 for r in rows.itertuples()
             ]
             status = rows["status"].iloc[0]
-            return f"{', '.join(effects) if status == REASONS[CONVERGED] else status} (n = {rows['n'].iloc[0]})"
+            text = ", ".join(effects) if status == REASONS[CONVERGED] else status
+            return f"{text} (n = {rows['n'].iloc[0]})"
 
         head = summarise(f"Model-based tree ({self._analysis.family.name})", self._summary_lines())
         return Summary(

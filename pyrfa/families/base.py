@@ -77,7 +77,7 @@ class Estimate:
 
     def robust_covariance(self, clusters: Ints | None) -> Floats:
         influence = self.influence if clusters is None else sum_by(clusters, self.influence)
-        n_units = max(np.count_nonzero(influence.any(axis=1)), 2)
+        n_units = max(int(influence.any(axis=1).sum()), 2)
         return influence.T @ influence * n_units / (n_units - 1)
 
 
@@ -171,7 +171,7 @@ class BaseModel(ABC):
 
 def smooth(x: Floats, y: Floats, weights: Floats, at: Floats) -> Floats:
     """A kernel average of y, constant beyond the central 98% of x."""
-    grid = np.linspace(*np.quantile(x, [0.01, 0.99]), 30)
+    grid = np.linspace(np.quantile(x, 0.01), np.quantile(x, 0.99), 30)
     bandwidth = max(1.5 * x.std() * len(x) ** -0.2, 1e-12)
     distances = [np.abs(x - point) / bandwidth for point in grid]
     means = [

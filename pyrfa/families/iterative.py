@@ -48,6 +48,11 @@ class Iterative(BaseModel):
         negligible = _PERFECT * self.residual_unit
         return FittedModel(self.likelihood, self.solver, scores, self.start, negligible, False, 0)
 
+    @property
+    def local_solver(self) -> Solver:
+        """For the many fits under forest weights."""
+        return self.solver
+
     def to_fits(self, raw: Floats, status: Ints, curves: Floats) -> Fits:
         """From the solver's rows: its parameters, then the by-product."""
         parameters = np.nan_to_num(raw[:, :-1]) @ self.to_natural.T

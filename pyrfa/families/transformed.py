@@ -52,7 +52,9 @@ class Transformed(Iterative):
             no_gate,
             glm_solver(n_slopes + 1),
         )
-        self.solver = Solver(size + n_slopes, size, max_steps=100, tolerance=1e-11, floor=1.0)
+        self.solver = Solver(
+            size + n_slopes, size, max_steps=100, tolerance=1e-10, floor=1.0, foresees=True
+        )
         increments = np.diff(theta + shift.offset.mean(), prepend=0)
         self.first_guess = np.append(increments, np.zeros(n_slopes))
         self.shift_of_baseline = -self.direction * to_named.sum(axis=1)
@@ -69,7 +71,14 @@ class Transformed(Iterative):
         model = super().node_model(splitting)
         if splitting.min_update is not None:
             return model._replace(falls_back=True, min_update=splitting.min_update)
-        return model._replace(likelihood=self.likelihood._replace(strict=splitting.as_r))
+        if splitting.as_r:
+            return model._replace(likelihood=self.likelihood._replace(strict=True))
+        return model._replace(solver=self.local_solver)
+
+    @property
+    def local_solver(self) -> Solver:
+        """The last step, which is taken unseen, squares the error that this tolerance leaves."""
+        return self.solver._replace(tolerance=1e-7)
 
     def solver_scores(self, scores: Floats) -> Floats:
         size = len(self.baseline_names)
@@ -128,7 +137,8 @@ class Continuous(Transformed):
         super().__init__(data)
         self.baseline, self.direction, outcome = baseline, direction, exact(data.outcome)
         name, size = outcome.name, baseline.order + 1
-        self.baseline_names, to_named = [f"Bs{k + 1}({name})" for k in range(size)], np.eye(size)
+        self.baseline_names = [f"Bs{k + 1}({name})" for k in range(size)]
+        to_named: Floats = np.eye(size)
         if baseline.order == 1:
             self.baseline_names = ["(Intercept)", f"log({name})" if baseline.on_log_scale else name]
             to_named = np.linalg.inv([[1, baseline.low], [1, baseline.high]])

@@ -13,8 +13,8 @@ from pyrfa.arrays import Floats, Ints
 from pyrfa.compiled import implements, inlined
 from pyrfa.data.bins import Bins, assign_bins, empty_bins
 from pyrfa.models.likelihood import (
-    ESTIMATE,
     CONVERGED,
+    ESTIMATE,
     GRADIENT,
     STEP,
     Solver,
@@ -38,6 +38,7 @@ from pyrfa.models.shift import (
     slope_derivatives,
     slope_scores,
 )
+from pyrfa.models.vector_math import exp_in_place
 
 _TOLERANCE = 1e-9
 _NO_INFORMATION = 1e-11
@@ -189,7 +190,10 @@ def _evaluate(cox: Cox, size: int, solver: Solver) -> float:
     node, information, total = cox.shift.node, solver.information, 0.0
     predict_shift(node, size, solver.vectors[ESTIMATE])
     for i in range(size):
-        cox.node[_RISK, i] = node[WEIGHT, i] * math.exp(node[PREDICTOR, i])
+        cox.node[_RISK, i] = node[PREDICTOR, i]
+    exp_in_place(cox.node[_RISK], size)
+    for i in range(size):
+        cox.node[_RISK, i] *= node[WEIGHT, i]
         total += node[WEIGHT, i] * cox.node[_EVENT, i] * node[PREDICTOR, i]
     _sum_risks_by_time(cox, size)
     squared_means = solver.system

@@ -6,40 +6,50 @@ from pyrfa.compiled import inlined, step
 
 LOGISTIC, NORMAL, EXTREME, MAX_EXTREME = range(4)
 
-_ROOT_TWO, _LOG_ROOT_TWO_PI = math.sqrt(2), 0.5 * math.log(2 * math.pi)
+# As good as infinite for every law, yet products of two densities there are still normal numbers.
+FAR = 300.0
+
+
+@inlined
+def exponent(kind: int, z: float) -> float:
+    """Each law needs one exponential. Taking it apart lets a caller compute many at once."""
+    z = min(max(z, -FAR), FAR)
+    return -0.5 * z * z if kind == NORMAL else z if kind == EXTREME else -z
+
+
+@inlined
+def law_given(kind: int, z: float, power: float) -> tuple[float, float, float, float]:
+    """F(z), 1 - F(z), the density, and the slope of the log density; `power` is exp(exponent)."""
+    if kind == LOGISTIC:
+        below = 1 / (1 + power)
+        above = power * below
+        return below, above, below * above, above - below
+    if kind == NORMAL:
+        small = 0.5 * math.erfc(abs(z) / math.sqrt(2))
+        below, above = (1 - small, small) if z >= 0 else (small, 1 - small)
+        return below, above, power / math.sqrt(2 * math.pi), -z
+    above = math.exp(-power)
+    below = 1 - above if power > 0.01 else -math.expm1(-power)
+    if kind == EXTREME:
+        return below, above, power * above, 1 - power
+    return above, below, power * above, power - 1
 
 
 @inlined
 def error_law(kind: int, z: float) -> tuple[float, float, float, float]:
-    """F(z), 1 - F(z), the density, and the slope of the log density."""
-    if kind == LOGISTIC:
-        tail = math.exp(-abs(z))
-        large = 1 / (1 + tail)
-        small = tail * large
-        below, above = (large, small) if z >= 0 else (small, large)
-        return below, above, small * large, above - below
-    if kind == NORMAL:
-        small = 0.5 * math.erfc(abs(z) / _ROOT_TWO)
-        below, above = (1 - small, small) if z >= 0 else (small, 1 - small)
-        return below, above, math.exp(-0.5 * z * z - _LOG_ROOT_TWO_PI), -z
-    rate = math.exp(min(z if kind == EXTREME else -z, 700.0))
-    below, above = -math.expm1(-rate), math.exp(-rate)
-    if kind == EXTREME:
-        return below, above, rate * above, 1 - rate
-    return above, below, rate * above, rate - 1
+    return law_given(kind, z, math.exp(exponent(kind, z)))
 
 
 @inlined
-def log_density(kind: int, z: float) -> tuple[float, float, float]:
-    """The log density, its slope, and minus its second derivative."""
+def density_given(kind: int, z: float, power: float) -> tuple[float, float, float, float]:
+    """The density as exp(a) * b: a, b, the slope of its log, and minus the second derivative."""
     if kind == NORMAL:
-        return -0.5 * z * z - _LOG_ROOT_TWO_PI, -z, 1.0
+        return -0.5 * z * z, 1 / math.sqrt(2 * math.pi), -z, 1.0
     if kind == LOGISTIC:
-        _, _, density, slope = error_law(kind, z)
-        return math.log(density), slope, 2 * density
+        _, _, density, slope = law_given(kind, z, power)
+        return 0.0, density, slope, 2 * density
     sign = 1.0 if kind == EXTREME else -1.0
-    rate = math.exp(sign * z)
-    return sign * z - rate, sign * (1 - rate), rate
+    return sign * z - power, 1.0, sign * (1 - power), power
 
 
 @step

@@ -11,7 +11,7 @@ import numpy as np
 
 from pyrfa.arrays import Floats, Ints
 from pyrfa.compiled import implements, inlined, step
-from pyrfa.models.errors import LOGISTIC, error_law, error_quantile
+from pyrfa.models.errors import LOGISTIC, error_law, error_quantile, exponent, law_given
 from pyrfa.models.likelihood import (
     ESTIMATE,
     FAILED,
@@ -25,7 +25,7 @@ from pyrfa.models.likelihood import (
     row_scores,
     start,
 )
-from pyrfa.models.linalg import solve_symmetric, total_of
+from pyrfa.models.linalg import dot, solve_symmetric, total_of
 from pyrfa.models.shift import (
     CURVATURE,
     OFFSET,
@@ -38,12 +38,13 @@ from pyrfa.models.shift import (
     slope_derivatives,
     slope_scores,
 )
+from pyrfa.models.vector_math import exp_in_place, log_in_place
 
 # A binomial model is named by its link's distribution. The others have the log link.
 POISSON, QUASI_POISSON, LOG_GAUSSIAN = 10, 11, 12
 
 _EPS = 2.0**-52
-_OUTCOME, _MEAN = 0, 1
+_OUTCOME, _MEAN, _LOG_MEAN, _LOG_REST = range(4)
 
 
 class Glm(NamedTuple):
@@ -58,7 +59,7 @@ class Glm(NamedTuple):
 
     def with_buffers(self, n_rows: int) -> "Glm":
         shift = self.shift.with_buffers(n_rows)
-        return self._replace(shift=shift, node=np.empty((2, n_rows)), constant=np.empty(1))
+        return self._replace(shift=shift, node=np.empty((4, n_rows)), constant=np.empty(1))
 
 
 def glm_solver(n_parameters: int, floor: float = 0.05) -> Solver:
@@ -81,39 +82,50 @@ def _variance(kind: int, mean: float) -> float:
 
 
 @inlined
-def _row_terms(kind: int, y: float, predictor: float) -> tuple[float, float, float, float]:
-    """The log-likelihood, its slope in the predictor, the Fisher information, and the mean."""
-    if kind >= POISSON:
-        mean = math.exp(predictor)
-        if kind == LOG_GAUSSIAN:
-            return -0.5 * (y - mean) ** 2, (y - mean) * mean, mean * mean, mean
-        return y * predictor - mean, y - mean, mean, mean
-    mean, rest, density, _ = error_law(kind, predictor)
-    mean, rest, density = max(mean, _EPS), max(rest, _EPS), max(density, _EPS)
-    if y == 0 or y == 1:
-        value = math.log(mean if y == 1 else rest)
-    else:
-        value = y * math.log(mean) + (1 - y) * math.log(rest)
-    ratio = 1.0 if kind == LOGISTIC else density / (mean * rest)
-    return value, (y * rest - (1 - y) * mean) * ratio, density * ratio, mean
+def _binomial_terms(glm: Glm, size: int) -> float:
+    node, kind, y = glm.shift.node, glm.kind, glm.node[_OUTCOME]
+    means, log_means, log_rests = glm.node[_MEAN], glm.node[_LOG_MEAN], glm.node[_LOG_REST]
+    for i in range(size):
+        means[i] = exponent(kind, node[PREDICTOR, i])
+    exp_in_place(means, size)
+    for i in range(size):
+        mean, rest, density, _ = law_given(kind, node[PREDICTOR, i], means[i])
+        mean, rest, density = max(mean, _EPS), max(rest, _EPS), max(density, _EPS)
+        weight = node[WEIGHT, i] * (1.0 if kind == LOGISTIC else density / (mean * rest))
+        node[SLOPE, i], node[CURVATURE, i] = (
+            weight * (y[i] * rest - (1 - y[i]) * mean),
+            weight * density,
+        )
+        means[i], log_means[i], log_rests[i] = mean, mean, rest
+    log_in_place(log_means, size)
+    log_in_place(log_rests, size)
+    for i in range(size):
+        log_means[i] = y[i] * log_means[i] + (1 - y[i]) * log_rests[i]
+    return dot(node[WEIGHT], log_means, size)
+
+
+@inlined
+def _log_link_terms(glm: Glm, size: int) -> float:
+    node, y, means, total = glm.shift.node, glm.node[_OUTCOME], glm.node[_MEAN], 0.0
+    for i in range(size):
+        means[i] = node[PREDICTOR, i]
+    exp_in_place(means, size)
+    for i in range(size):
+        mean, weight, residual = means[i], node[WEIGHT, i], y[i] - means[i]
+        if glm.kind == LOG_GAUSSIAN:
+            total, weight = total - 0.5 * weight * residual**2, weight * mean
+        else:
+            total += weight * (y[i] * node[PREDICTOR, i] - mean)
+        node[SLOPE, i], node[CURVATURE, i] = weight * residual, weight * mean
+    return total
 
 
 @implements(evaluate, Glm)
 def _evaluate(glm: Glm, size: int, solver: Solver) -> float:
-    node, total = glm.shift.node, 0.0
-    predict_shift(node, size, solver.vectors[ESTIMATE])
-    for i in range(size):
-        value, slope, curvature, mean = _row_terms(
-            glm.kind, glm.node[_OUTCOME, i], node[PREDICTOR, i]
-        )
-        weight = node[WEIGHT, i]
-        node[SLOPE, i], node[CURVATURE, i], glm.node[_MEAN, i] = (
-            weight * slope,
-            weight * curvature,
-            mean,
-        )
-        total += weight * value
-    slope_derivatives(node, size, 0, solver.vectors[GRADIENT], solver.information)
+    """The information is Fisher's, not the observed one."""
+    predict_shift(glm.shift.node, size, solver.vectors[ESTIMATE])
+    total = _binomial_terms(glm, size) if glm.kind < POISSON else _log_link_terms(glm, size)
+    slope_derivatives(glm.shift.node, size, 0, solver.vectors[GRADIENT], solver.information)
     return total - glm.constant[0]
 
 

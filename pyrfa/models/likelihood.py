@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import by_type, inlined, kernel, merged, step
-from pyrfa.models.linalg import solve_symmetric
+from pyrfa.compiled import boolean, by_type, inlined, kernel, step
+from pyrfa.models.linalg import dot, solve_symmetric
 
 # DIVERGED: the likelihood has levelled off, but a slope is still on its way to infinity.
 CONVERGED, DIVERGED, FAILED = 0, 1, 2
@@ -23,7 +23,8 @@ _STILL_MOVING, _FAR = 0.02, 10.0
 class Solver(NamedTuple):
     """Parameters 1 up to `n_baseline` cannot be negative; those from `n_baseline` on are slopes.
 
-    It stops once the objective changes by at most tolerance * (|objective| + floor).
+    It stops once the objective changes by at most tolerance * (|objective| + floor). With
+    `foresees`, the change that the next step promises will do, which saves one evaluation.
     """
 
     n_parameters: int
@@ -31,6 +32,7 @@ class Solver(NamedTuple):
     max_steps: int
     tolerance: float
     floor: float
+    foresees: bool = False
     vectors: Floats = np.empty((0, 0))
     information: Floats = np.empty((0, 0))
     system: Floats = np.empty((0, 0))
@@ -121,9 +123,8 @@ def _move(solver: Solver, share: float) -> None:
         vectors[ESTIMATE, j] = 0.0 if at_bound else value
 
 
-@merged
+@inlined
 def _ending(solver: Solver) -> int:
-    newton_step(solver)
     for j in range(solver.n_baseline, solver.n_parameters):
         # Far enough out, a slope's information is lost in rounding and it no longer moves.
         is_lost = solver.system[j, j] == 0 and abs(solver.vectors[ESTIMATE, j]) > _FAR
@@ -145,6 +146,7 @@ def maximise(likelihood: Any, size: int, solver: Solver) -> int:
                 break
             share, n_halvings = share / 2, n_halvings + 1
         elif share == 1 and objective <= best + slack:
+            newton_step(solver)
             return _ending(solver)
         elif n_steps == solver.max_steps:
             break
@@ -152,6 +154,10 @@ def maximise(likelihood: Any, size: int, solver: Solver) -> int:
             best, share, n_steps, n_halvings = objective, newton_step(solver), n_steps + 1, 0
             for j in range(solver.n_parameters):
                 solver.vectors[PREVIOUS, j] = solver.vectors[ESTIMATE, j]
+            promise = dot(solver.vectors[STEP], solver.vectors[GRADIENT], solver.n_parameters) / 2
+            if solver.foresees and promise <= slack:
+                _move(solver, share)
+                return _ending(solver)
         _move(solver, share)
     return FAILED
 
@@ -161,7 +167,7 @@ def fit_rows(
     likelihood: Any, solver: Solver, rows: Ints, counts: Floats, fit: Floats, curve: Floats
 ) -> int:
     """`fit` holds a start, and gets the estimate, NaN where aliased, then the by-product."""
-    load(likelihood, rows, counts, np.bool_(False))
+    load(likelihood, rows, counts, boolean(False))
     for j in range(solver.n_parameters):
         solver.vectors[ESTIMATE, j] = fit[j]
     status = maximise(likelihood, len(rows), solver)

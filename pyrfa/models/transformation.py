@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import implements, inlined
-from pyrfa.models.errors import EXTREME, error_law, log_density
+from pyrfa.compiled import implements, inlined, signed
+from pyrfa.models.errors import EXTREME, FAR, density_given, error_law, exponent, law_given
 from pyrfa.models.glm import Glm
 from pyrfa.models.likelihood import (
     ESTIMATE,
@@ -41,12 +41,17 @@ from pyrfa.models.shift import (
     slope_derivatives,
     slope_scores,
 )
+from pyrfa.models.vector_math import exp_in_place, log_in_place
 
 # What is known of a response, as bits: it has an upper bound, a lower bound, or is exact.
 UPPER, LOWER, EXACT = 1, 2, 4
 # The lines of `Transformation.terms`. A row has two values: at its upper bound and at its lower
 # one or, if it is exact, at the response and the derivative there. Pairs of lines go by value.
-_VALUE, _SLOPE, _CURVATURE, _CROSS, _MIXED, _PROBABILITY = 0, 2, 4, 6, 7, 9
+_VALUE, _POWER, _SLOPE, _CURVATURE, _MIXED, _CROSS, _LOG_FACTOR = 0, 2, 4, 6, 8, 10, 11
+
+# A row's likelihood as exp(a) * b; then its log's slope in each value, minus the second derivative
+# in each, and minus the mixed one.
+RowTerms = tuple[float, float, float, float, float, float, float]
 
 
 class Transformation(NamedTuple):
@@ -80,7 +85,7 @@ class Transformation(NamedTuple):
             node_known=np.empty(n_rows, dtype=np.uint32),
             node_threshold=np.empty((2, n_rows), dtype=np.uint32),
             node_basis=np.empty((2, self.basis.shape[1], n_rows)),
-            terms=np.empty((11, n_rows)),
+            terms=np.empty((13, n_rows)),
         )
 
 
@@ -130,55 +135,66 @@ def _fill_values(model: Transformation, size: int, theta: Floats) -> None:
 
 
 @inlined
-def _interval_terms(
-    error: int, known: int, upper: float, lower: float
-) -> tuple[float, float, float, float, float]:
-    """The probability, then the log's slope and minus its second derivative in each bound."""
-    below, above, density, bend = error_law(error, upper) if known & UPPER else (1.0, 0.0, 0.0, 0.0)
-    under, over, density2, bend2 = (
-        error_law(error, lower) if known & LOWER else (0.0, 1.0, 0.0, 0.0)
+def _shift_values(model: Transformation, size: int) -> None:
+    """Subtract the shift from the bounds, send open ones far away, and take their exponentials."""
+    shifts = model.shift.node[PREDICTOR]
+    for v in range(2):
+        values, powers = model.terms[_VALUE + v], model.terms[_POWER + v]
+        is_bound, far = (UPPER | EXACT, FAR) if v == 0 else (LOWER, -FAR)
+        for i in range(size):
+            known, value, shift = model.node_known[i], values[i], shifts[i]
+            otherwise = value if known == EXACT else far
+            values[i] = value - shift if known & is_bound else otherwise
+        for i in range(size):
+            powers[i] = exponent(model.error, values[i])
+        exp_in_place(powers, size)
+
+
+@inlined
+def _row_terms(error: int, known: int, terms: Floats, i: int) -> RowTerms:
+    first, second = terms[_VALUE, i], terms[_VALUE + 1, i]
+    power, power2 = terms[_POWER, i], terms[_POWER + 1, i]
+    if known == EXACT:
+        added, factor, slope, curvature = density_given(error, first, power)
+        inverse = 1 / second
+        return added, factor * second, slope, inverse, curvature, inverse * inverse, 0.0
+    if error == EXTREME and known == LOWER:
+        return -power2, 1.0, 0.0, -power2, 0.0, power2, 0.0
+    below, above, density, bend = law_given(error, first, power)
+    under, over, density2, bend2 = law_given(error, second, power2)
+    # The difference of the distribution function, in a form that is accurate in both tails.
+    probability = below * over - under * above
+    inverse = 1 / probability
+    slope, slope2 = density * inverse * (known & UPPER), -density2 * inverse * (known >> 1)
+    return (
+        0.0,
+        probability,
+        slope,
+        slope2,
+        slope * (slope - bend),
+        slope2 * (slope2 - bend2),
+        slope * slope2,
     )
-    probability = below - under if under < 0.5 else over - above
-    slope, slope2 = density / probability, -density2 / probability
-    return probability, slope, slope2, slope * (slope - bend), slope2 * (slope2 - bend2)
 
 
 @inlined
 def _fill_row_terms(model: Transformation, size: int) -> float:
     node, terms, total = model.shift.node, model.terms, 0.0
-    last_derivative, its_log = 1.0, 0.0
     for i in range(size):
-        known, weight, shift = model.node_known[i], node[WEIGHT, i], node[PREDICTOR, i]
-        first, second, cross = terms[_VALUE, i] - shift, terms[_VALUE + 1, i], 0.0
-        if known == EXACT:
-            if second != last_derivative:
-                last_derivative, its_log = second, math.log(second)
-            value, slope, curvature = log_density(model.error, first)
-            value, slope2, curvature2 = value + its_log, 1 / second, 1 / (second * second)
-        elif known == LOWER and model.error == EXTREME:
-            curvature2 = math.exp(second - shift)
-            value, slope, curvature, slope2 = -curvature2, 0.0, 0.0, -curvature2
-        else:
-            probability, slope, slope2, curvature, curvature2 = _interval_terms(
-                model.error, known, first, second - shift
-            )
-            value, cross, terms[_PROBABILITY, i] = (
-                math.log(probability),
-                slope * slope2,
-                probability,
-            )
-        total += weight * value
-        moves = 0.0 if known == EXACT else weight  # a derivative does not move with the shift
+        known, weight = signed(model.node_known[i]), node[WEIGHT, i]
+        added, factor, slope, slope2, curvature, curvature2, cross = _row_terms(
+            model.error, known, terms, i
+        )
+        total += weight * added
+        moves = weight * (known != EXACT)  # a derivative does not move with the shift
+        mixed, mixed2 = -weight * (curvature + cross), -moves * (curvature2 + cross)
         terms[_SLOPE, i], terms[_SLOPE + 1, i] = weight * slope, weight * slope2
         terms[_CURVATURE, i], terms[_CURVATURE + 1, i] = weight * curvature, weight * curvature2
-        terms[_CROSS, i] = weight * cross
-        terms[_MIXED, i], terms[_MIXED + 1, i] = (
-            -weight * (curvature + cross),
-            -moves * (curvature2 + cross),
-        )
-        node[SLOPE, i] = -weight * slope - moves * slope2
-        node[CURVATURE, i] = -terms[_MIXED, i] - terms[_MIXED + 1, i]
-    return total
+        terms[_MIXED, i], terms[_MIXED + 1, i] = mixed, mixed2
+        terms[_CROSS, i], terms[_LOG_FACTOR, i] = weight * cross, factor
+        node[SLOPE, i], node[CURVATURE, i] = -weight * slope - moves * slope2, -mixed - mixed2
+    log_in_place(terms[_LOG_FACTOR], size)
+    return total + dot(node[WEIGHT], terms[_LOG_FACTOR], size)
 
 
 @inlined
@@ -188,8 +204,9 @@ def _threshold_derivatives(model: Transformation, size: int, solver: Solver) -> 
     for v in range(2):
         threshold = model.node_threshold[v]
         for i in range(size):
-            gradient[threshold[i]] += terms[_SLOPE + v, i]
-            information[threshold[i], threshold[i]] += terms[_CURVATURE + v, i]
+            own = threshold[i]
+            gradient[own] += terms[_SLOPE + v, i]
+            information[own, own] += terms[_CURVATURE + v, i]
         for j in range(len(model.shift.regressors)):
             line, regressor = information[solver.n_baseline + j], model.shift.node[REGRESSORS + j]
             for i in range(size):
@@ -241,6 +258,7 @@ def _evaluate(model: Transformation, size: int, solver: Solver) -> float:
         theta[j] = total = total + estimate[j]
     predict_shift(model.shift.node, size, estimate[n_baseline:])
     _fill_values(model, size, theta)
+    _shift_values(model, size)
     objective = _fill_row_terms(model, size)
     solver.vectors[GRADIENT].fill(0.0)
     for j in range(solver.n_parameters):
@@ -292,9 +310,11 @@ def _omit_offset(model: Transformation, size: int) -> None:
     for i in range(size):
         node[SLOPE, i] = 0.0
         for v in range(2):
-            z = terms[_VALUE + v, i] - node[PREDICTOR, i] + node[OFFSET, i]
+            z = terms[_VALUE + v, i] + node[OFFSET, i]
             density = error_law(model.error, z)[2] if model.node_known[i] & (1 + v) else 0.0
-            terms[_SLOPE + v, i] = (1 - 2 * v) * node[WEIGHT, i] * density / terms[_PROBABILITY, i]
+            terms[_SLOPE + v, i] = (
+                (1 - 2 * v) * node[WEIGHT, i] * density / math.exp(terms[_LOG_FACTOR, i])
+            )
             node[SLOPE, i] -= terms[_SLOPE + v, i]
 
 

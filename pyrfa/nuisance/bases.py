@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import BSpline
+from scipy.sparse import csr_array
 
 from pyrfa.arrays import Floats, Ints
 from pyrfa.data.columns import Column
@@ -19,7 +20,7 @@ _PRODUCT_SCALE = 0.3
 _SPLINE_SCALE = 0.5
 
 
-def _b_splines(values: Floats, knots: Floats) -> Floats:
+def _b_splines(values: Floats, knots: Floats) -> csr_array:
     inside = np.clip(values, knots[0], knots[-1])
     return BSpline.design_matrix(inside, np.pad(knots, 3, mode="edge"), 3)
 

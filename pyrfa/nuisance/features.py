@@ -35,7 +35,7 @@ def _stand_ins(column: Column) -> list[float]:
         return [len(column.levels)]
     if not column.missing.any():
         return [float(column.values.mean())]
-    low, high = np.nanmin(column.values), np.nanmax(column.values)
+    low, high = float(np.nanmin(column.values)), float(np.nanmax(column.values))
     margin = (high - low) or abs(high) + 1
     return [low - margin, high + margin]
 

@@ -28,7 +28,7 @@ def is_row_wise(given: Any, n_arms: int) -> bool:
 
 
 def read_values(given: Any, argument: str, table: Table, keep: Bools, n_arms: int) -> Floats:
-    """Rows x columns, from a number, a name, one value per row, a matrix, or a list of the first three."""
+    """Rows x columns. Each column is a number, a name or one value per row."""
     if isinstance(given, list | tuple) and len(given) <= n_arms:
         parts = list(given)
     elif np.ndim(given) == 2:

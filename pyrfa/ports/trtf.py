@@ -70,7 +70,7 @@ class _Predictions:
         base, outcome = self.specification.base, self.specification.base.data.outcome
         if kind == "quantile":
             points = np.atleast_1d(np.arange(1, K) / K if prob is None else prob)
-            at = points[None].astype(np.float64)
+            at: Floats = points[None].astype(np.float64)
         else:
             points = np.atleast_1d(_grid(base, whole_number("K", K)) if q is None else q)
             at = outcome_values(outcome, points)
@@ -124,7 +124,7 @@ class TrafoTree(ModelTree, _Predictions):
     def predict(
         self, newdata: Any = None, type: str = "node", q: Any = None, K: int = 20, prob: Any = None
     ) -> Any:
-        """`type` is node, coef, or a curve: a table with one row per value and one column per target."""
+        """`type` is node, coef, or a curve, which comes as values x targets."""
         type = choice("type", type, ("node", "coef", *_CURVES))
         if type == "node":
             return self.apply(newdata)
@@ -160,7 +160,7 @@ class TraForest(ModelParties, _Predictions):
         mnewdata: Any = None,
         OOB: bool = False,
     ) -> Any:
-        """As for a tree, and weights. `mnewdata` sets the regressors; by default each row has its own."""
+        """As for a tree, and weights. `mnewdata` replaces the rows' own regressors."""
         type = choice("type", type, ("weights", "node", "coef", *_CURVES))
         if type in ("weights", "node"):
             return self.apply(newdata) if type == "node" else self.weights(newdata, OOB)

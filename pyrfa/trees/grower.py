@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints, Record, Records
-from pyrfa.compiled import inlined, kernel, merged, signed, step, unsigned
+from pyrfa.compiled import boolean, inlined, kernel, merged, signed, step, unsigned
 from pyrfa.data.bins import empty_bins
 from pyrfa.models.linalg import total_of
 from pyrfa.models.node import NodeModel, node_scores
@@ -79,7 +79,7 @@ def make_buffers(inputs: Inputs, n_scores: int, size: int) -> GrowerBuffers:
     tests = Tests(
         np.full(n_columns, np.nan),
         np.full(n_columns, np.nan),
-        np.empty((n_scores + 3, n_columns)),
+        np.empty((n_columns, n_scores + 3)),
         levels,
         np.empty((2, R_MAX_LEVELS, R_MAX_LEVELS)),
         np.empty(most_levels),
@@ -108,9 +108,8 @@ def _fit(
 ) -> bool:
     """Fit the loaded rows; get their scores if these are `wanted`."""
     rows, counts = node.rows[:size], node.counts
-    # Numba compiles a callee once for each constant that it is passed, so none may look like one.
     return arms_suffice(arms, rows, counts) and node_scores(
-        model, rows, counts, signed(depth), node.raw, np.bool_(wanted)
+        model, rows, counts, signed(depth), node.raw, boolean(wanted)
     )
 
 

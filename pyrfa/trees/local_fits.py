@@ -46,7 +46,7 @@ def fit_under_weights(
     n_rows, n_targets = base.n_rows, leaves.shape[1]
     raw, status = np.tile(np.append(base.start, 0.0), (n_targets, 1)), np.empty(n_targets, np.int64)
     curves = np.zeros((n_targets, base.curve_length * with_curves))
-    likelihood, solver = base.likelihood.with_buffers(n_rows), base.solver.with_buffers()
+    likelihood, solver = base.likelihood.with_buffers(n_rows), base.local_solver.with_buffers()
     weights, rows = np.zeros((2, n_rows)), np.empty(n_rows + 1, dtype=np.uint32)
     by_target = np.ascontiguousarray(leaves.T)
     _fit_targets(likelihood, solver, starts, members, by_target, weights, rows, raw, status, curves)

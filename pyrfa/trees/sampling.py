@@ -84,10 +84,11 @@ def make_sampler(
 def split_draws(draws: Ints, size: int, streams: Ints) -> tuple[Ints, Ints]:
     """Draw `size` of each tree's units again. Returns those and the others, in their old order."""
     n_trees, total = draws.shape
-    chosen = np.zeros(draws.shape, dtype=bool)
+    chosen = np.zeros(draws.size, dtype=bool)
     positions = Sampler(total, size, replace=False).draw(streams, n_trees)
-    np.put_along_axis(chosen, positions, True, axis=1)
-    return draws[chosen].reshape(n_trees, size), draws[~chosen].reshape(n_trees, total - size)
+    chosen[positions + total * np.arange(n_trees)[:, None]] = True
+    first, second = (draws.compress(side).reshape(n_trees, -1) for side in (chosen, ~chosen))
+    return first, second
 
 
 @inlined

@@ -13,7 +13,6 @@ from pyrfa.trees.control import TOLERANCE
 
 # A variance this small beside the scores' own size is rounding.
 _ROUNDING = 1e-24
-ROW_BLOCK = 4
 
 
 class Scores(NamedTuple):
@@ -39,8 +38,8 @@ class Extent(NamedTuple):
 
 
 def empty_scores(n_rows: int, n_scores: int) -> Scores:
-    # Sums take rows in blocks and scores in pairs; the spare ones hold zeros.
-    room, paired = n_rows + ROW_BLOCK, n_scores + n_scores % 2
+    # Sums take scores in pairs, and loops without branches write one row ahead.
+    room, paired = n_rows + 1, n_scores + n_scores % 2
     square = (n_scores, n_scores)
     return Scores(
         np.zeros(room, dtype=np.uint32),
@@ -89,14 +88,6 @@ def _keep_directions(scores: Scores, floor: float) -> int:
     return rank
 
 
-@inlined
-def _pad(scores: Scores, size: int) -> None:
-    for i in range(size, size + ROW_BLOCK):
-        scores.rows[i], scores.counts[i] = scores.rows[0], 0.0
-        for k in range(len(scores.raw)):
-            scores.raw[k, i] = scores.white[k, i] = 0.0
-
-
 @step
 def standardise(scores: Scores, size: int, scale: float) -> Extent:
     """Centre and whiten the first `size` rows. `scale` is a variance that they derive from."""
@@ -112,7 +103,6 @@ def standardise(scores: Scores, size: int, scale: float) -> Extent:
         white[:size].fill(0.0)
         for k in range(len(scores.covariance)):
             add_multiple(white, unit * scores.directions[direction, k], scores.raw[k], size)
-    _pad(scores, size)
     return Extent(size, total, rank, largest_variance)
 
 
@@ -154,12 +144,14 @@ def sum_by_value(
         for i in range(size):
             out.sums[k, bins.of_row[i]] += values[k, i]
     n_levels = 0
-    for position in range(n_bins):
-        if n_levels < position:
-            out.counts[n_levels], out.keys[n_levels] = out.counts[position], out.keys[position]
-            for k in range(len(values)):
-                out.sums[k, n_levels] = out.sums[k, position]
-        n_levels += out.counts[position] > 0
+    while n_levels < n_bins and out.counts[n_levels] > 0:
+        n_levels += 1
+    for position in range(n_levels, n_bins):
+        count = out.counts[position]
+        out.counts[n_levels], out.keys[n_levels] = count, out.keys[position]
+        for k in range(len(values)):
+            out.sums[k, n_levels] = out.sums[k, position]
+        n_levels += count > 0
     return n_levels
 
 

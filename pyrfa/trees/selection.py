@@ -12,7 +12,6 @@ from pyrfa.models.linalg import diagonalise, dot
 from pyrfa.trees.control import NO_GAIN, TIE, TOLERANCE, Rules
 from pyrfa.trees.maximum_test import largest_standardised, log_maximum_cdf
 from pyrfa.trees.scores import (
-    ROW_BLOCK,
     Extent,
     LevelSums,
     Scores,
@@ -27,6 +26,7 @@ from pyrfa.trees.tails import Simulation, log_chi_square_cdf
 R_MAX_LEVELS = 30
 # R takes criteria closer than this as equal, which ties all p-values below it.
 _SMALLEST_P = 1.5e-154
+_BLOCK = 512
 NO_TEST = (math.nan, math.nan)
 
 
@@ -73,38 +73,43 @@ def draw_candidates(rules: Rules, stream: Ints, columns: Ints) -> None:
 
 
 @summing
-def _add_block(
-    x: Floats, scores: Scores, values: Floats, i: int, k: int, first: int, stop: int, sums: Floats
-) -> None:
-    """Add four rows to the sums for scores k and k + 1, and to the covariates' own sums."""
-    rows, w, u, v = scores.rows[i:], scores.counts[i:], values[k, i:], values[k + 1, i:]
-    w0, w1, w2, w3 = w[0], w[1], w[2], w[3]
-    u0, u1, u2, u3 = u[0], u[1], u[2], u[3]
-    v0, v1, v2, v3 = v[0], v[1], v[2], v[3]
-    origin, x0, x1, x2, x3 = x[scores.rows[0]], x[rows[0]], x[rows[1]], x[rows[2]], x[rows[3]]
-    for j in range(unsigned(first), unsigned(stop)):
-        g0, g1, g2, g3 = x0[j] - origin[j], x1[j] - origin[j], x2[j] - origin[j], x3[j] - origin[j]
-        sums[0, j] += w0 * g0 + w1 * g1 + w2 * g2 + w3 * g3
-        sums[1, j] += w0 * g0 * g0 + w1 * g1 * g1 + w2 * g2 * g2 + w3 * g3 * g3
-        sums[k + 2, j] += u0 * g0 + u1 * g1 + u2 * g2 + u3 * g3
-        sums[k + 3, j] += v0 * g0 + v1 * g1 + v2 * g2 + v3 * g3
+def _block_sums(
+    x: Floats, column: int, origin: float, rows: Ints, counts: Floats, pair: Floats, first: int
+) -> tuple[float, float, float, float]:
+    """Of the covariate, its square and its products with two scores, for the rows from `first` on."""
+    weights, u, v = counts[first:], pair[0, first:], pair[1, first:]
+    total = squares = with_u = with_v = 0.0
+    for i in range(len(rows)):
+        value = x[rows[i], unsigned(column)] - origin
+        total += weights[i] * value
+        squares += weights[i] * value * value
+        with_u += u[i] * value
+        with_v += v[i] * value
+    return total, squares, with_u, with_v
 
 
 @step
 def column_sums(
-    x: Floats, scores: Scores, extent: Extent, raw: bool, first: int, stop: int, sums: Floats
+    x: Floats, scores: Scores, extent: Extent, raw: bool, columns: Ints, sums: Floats
 ) -> None:
-    """Fill `sums` for columns first to stop, in one pass over the rows per pair of scores.
+    """Fill the columns' `sums`, a block of rows at a time so that the block stays in the cache.
 
     Columns are measured from the first row's value, so a constant one gives exact zeros.
     """
     values = scores.raw if raw else scores.white[: extent.rank + extent.rank % 2]
-    for k in range(0, len(values), 2):
-        for line in (0, 1, k + 2, k + 3):
-            for j in range(first, stop):
-                sums[line, j] = 0.0
-        for i in range(0, extent.size, ROW_BLOCK):
-            _add_block(x, scores, values, i, k, first, stop, sums)
+    for column in columns:
+        sums[column].fill(0.0)
+    for first in range(0, extent.size, _BLOCK):
+        rows = scores.rows[first : min(first + _BLOCK, extent.size)]
+        for column in columns:
+            origin = x[scores.rows[0], column]
+            for k in range(0, len(values), 2):
+                block = _block_sums(x, column, origin, rows, scores.counts, values[k:], first)
+                if k == 0:
+                    sums[column, 0] += block[0]
+                    sums[column, 1] += block[1]
+                sums[column, k + 2] += block[2]
+                sums[column, k + 3] += block[3]
 
 
 @inlined
@@ -124,7 +129,7 @@ def _quadratic_criterion(statistic: float, df: int, rules: Rules) -> float:
 def _numeric_test(
     scores: Scores, extent: Extent, column: int, rules: Rules, tests: Tests
 ) -> tuple[float, float]:
-    sums = tests.sums[:, column]
+    sums = tests.sums[column]
     spread = sums[1] - sums[0] ** 2 / extent.total
     if _has_no_variance(spread, extent, rules):
         return NO_TEST
@@ -204,24 +209,20 @@ def test_candidates(
     tests: Tests,
 ) -> None:
     """Fill the candidates' statistics and criteria. `observed` is a buffer."""
-    n_columns, raw = inputs.x.shape[1], rules.maximum_type
-    # A vectorised pass over all columns costs about as much as a sixth of them one by one.
-    summed = 6 * len(candidates) >= n_columns
-    if summed:
-        column_sums(inputs.x, node, whole, raw, 0, n_columns, tests.sums)
-    n_tests = 0
-    for column in candidates:
-        scores, extent, ready = node, whole, summed
-        if inputs.incomplete[column] and not (summed and np.isfinite(tests.sums[1, column])):
-            extent = keep_observed(node, whole, inputs.ranks, column, observed)
-            scores, ready = observed, False
+    raw, n_tests = rules.maximum_type, 0
+    column_sums(inputs.x, node, whole, raw, candidates, tests.sums)
+    for position, column in enumerate(candidates):
+        scores, extent = node, whole
+        if inputs.incomplete[column] and np.isnan(tests.sums[column, 0]):
+            scores, extent = observed, keep_observed(node, whole, inputs.ranks, column, observed)
+            column_sums(
+                inputs.x, scores, extent, raw, candidates[position : position + 1], tests.sums
+            )
         if extent.rank == 0:
             result = NO_TEST
         elif inputs.n_levels[column] > 0:
             result = _factor_test(inputs.ranks, scores, extent, column, rules, tests)
         else:
-            if not ready:
-                column_sums(inputs.x, scores, extent, raw, column, column + 1, tests.sums)
             result = _numeric_test(scores, extent, column, rules, tests)
         tests.statistics[column], tests.criteria[column] = result
         n_tests += not np.isnan(result[0])

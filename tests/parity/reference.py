@@ -22,7 +22,7 @@ NOT_ON_CONDA_FORGE = {"RFA 0.1", "RFA 0.2", "model4you", "tram", "trtf"}
 class Reference:
     def __init__(self, mode, folder=FOLDER):
         self.mode, self.folder = mode, folder
-        self.sources, self.used = [], set()
+        self.used = set()
 
     @cached_property
     def worker(self):
@@ -32,15 +32,15 @@ class Reference:
         if "worker" in vars(self):
             self.worker.close()
 
-    def call(self, comparison, function, arguments):
+    def call(self, function, arguments):
+        """The result, whether it is live or recorded, and the packages' versions."""
         request = encode_request(function, arguments)
         # The name covers the data and every argument, so a stale recording cannot be used.
         digest = hashlib.sha256(request.encode()).hexdigest()[:12]
         path = self.folder / f"{function}-{digest}.json.gz"
         reply, source = self._reply(request, path)
         self.used.add(path)
-        self.sources.append((source, comparison, reply["versions"]))
-        return decode_result(reply["result"])
+        return decode_result(reply["result"]), source, reply["versions"]
 
     def _reply(self, request, path):
         if self.mode == "recorded" or (self.mode == "extend" and path.exists()):
@@ -65,11 +65,11 @@ class Reference:
         for path in set(self.folder.glob("*.json.gz")) - self.used:
             path.unlink()
 
-    def report(self):
-        if self.mode != "recorded":
-            for source, comparison, versions in self.sources:
-                packages = ", ".join(f"{name} {version}" for name, version in versions.items())
-                yield f"{source:<9}{comparison}  ({packages})"
-        counts = Counter(source for source, _, _ in self.sources)
-        if counts:
-            yield f"Comparisons with R: {counts['live']} live, {counts['recorded']} recorded"
+
+def report(sources, each):
+    for source, comparison, versions in sources if each else ():
+        packages = ", ".join(f"{name} {version}" for name, version in versions.items())
+        yield f"{source:<9}{comparison}  ({packages})"
+    counts = Counter(source for source, _, _ in sources)
+    if counts:
+        yield f"Comparisons with R: {counts['live']} live, {counts['recorded']} recorded"

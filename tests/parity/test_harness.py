@@ -59,15 +59,14 @@ def test_only_packages_outside_conda_forge_fall_back_to_recordings():
     reference = Reference("live")
     reference.worker = WithoutPackage("Matching")
     with pytest.raises(MissingPackage):
-        reference.call("data", "gerber_green_imai", {})
+        reference.call("gerber_green_imai", {})
     reference.worker = WithoutPackage("model4you")
-    reference.call("data", "gerber_green_imai", {})
-    assert next(reference.report()).startswith("recorded data")
+    assert reference.call("gerber_green_imai", {})[1] == "recorded"
 
 
 def test_a_changed_call_finds_no_recording():
     with pytest.raises(FileNotFoundError, match="make record"):
-        Reference("recorded").call("data", "gerber_green_imai", {"changed": 1})
+        Reference("recorded").call("gerber_green_imai", {"changed": 1})
 
 
 def test_equivalence_fails_for_a_shift_and_for_too_little_evidence():

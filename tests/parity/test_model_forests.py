@@ -50,7 +50,9 @@ def assert_same_forest(forest, theirs, new, tolerance, tied_cuts=0):
     untouched = ~(twin.apply(new)[:, None] == moved).any(axis=(1, 2))
     ours = ports.pmodel(forest, new)
     assert list(ours.columns) == list(theirs["new"]["names"]) and untouched.mean() > 0.5
-    assert_allclose(ours.iloc[untouched, -1], theirs["new"]["values"][untouched, -1], atol=tolerance)
+    assert_allclose(
+        ours.iloc[untouched, -1], theirs["new"]["values"][untouched, -1], atol=tolerance
+    )
 
 
 @pytest.mark.parametrize("missing", [False, True], ids=["complete", "missing"])

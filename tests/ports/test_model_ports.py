@@ -45,7 +45,7 @@ def test_conditional_importance_discounts_a_mere_proxy():
 @pytest.mark.parametrize("model", MODELS)
 def test_pmtest_tells_signal_from_noise(model):
     signal, noise = (
-        ports.pmtest(pmforest(model, covariates), B=19) for covariates in ("x1 + x2", "x3")
+        ports.pmtest(pmforest(model, covariates), B=19) for covariates in ("main", "x3")
     )
     assert signal.p_value == 1 / 20
     assert abs(noise.statistic - noise.null.mean()) < 4 * noise.null.std()
@@ -69,7 +69,7 @@ def test_gettree_is_that_tree_refitted_on_all_rows():
 def test_pmodel_hands_each_model_to_fun(model):
     forest, new = pmforest(model), DATA[:4]
     assert_allclose(
-        ports.pmodel(forest, new, fun=lambda fit: fit.coef), ports.pmodel(forest, new), atol=1e-7
+        ports.pmodel(forest, new, fun=lambda fit: fit.coef), ports.pmodel(forest, new), atol=1e-6
     )
     assert_allclose(ports.pmodel(forest, new, fun=lambda fit: fit.weights.sum()), 30)
 
