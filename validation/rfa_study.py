@@ -25,6 +25,12 @@ Method = Callable[[pd.DataFrame, int], Estimate]
 Simulate = Callable[[np.random.Generator], pd.DataFrame]
 
 OURS = "`pyrfa.rfa`"
+TARGETS = [
+    ("the author's", "RMSE", 0, 0.3),
+    ("set-up C", "bias", -0.03, 0.03),
+    ("set-up C", "coverage %", 92, 98),
+    ("40 clusters", "coverage %", 92, 100),
+]
 
 
 def adjusted(
@@ -82,7 +88,7 @@ def replicate(
 
 
 def study(
-    design: str, simulate: Simulate, methods: dict[str, Method], n: int, truth: float = 1
+    simulate: Simulate, methods: dict[str, Method], n: int, truth: float, design: str
 ) -> pd.DataFrame:
     print(f"{design}: {n} replications", file=sys.stderr)
     runs = Parallel(n_jobs=-1)(
@@ -100,31 +106,35 @@ def study(
     return pd.DataFrame(figures).reset_index().set_index("design").reset_index()
 
 
+def designs(n: int) -> dict[str, Callable[[str], pd.DataFrame]]:
+    """The further designs get a fifth of the replications."""
+    by_cluster = both_doors(clusters="cluster", se_type="CR2")
+    main: dict[str, tuple[Simulate, dict[str, Method], int, float]] = {
+        "the author's": (partial(datasets.williams, 500), five_methods(), n, 5),
+        "set-up C": (setup_c_data, both_doors(), n, 1),
+        "40 clusters": (partial(datasets.clustered_trial, 40, 25), by_cluster, n, 1),
+    }
+    further: dict[str, tuple[Simulate, dict[str, Method], int, float]] = {
+        name: (make, both_doors(**options), n // 5, 1) for name, (make, options) in DESIGNS.items()
+    }
+    return {name: partial(study, *settings) for name, settings in (main | further).items()}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replications", type=int, default=500)
-    n = parser.parse_args().replications
-    author = study("the author's", partial(datasets.williams, 500), five_methods(), n, truth=5)
-    setup_c = study("set-up C", setup_c_data, both_doors(), n)
-    by_cluster = both_doors(clusters="cluster", se_type="CR2")
-    clustered = study("40 clusters", partial(datasets.clustered_trial, 40, 25), by_cluster, n)
-    print(markdown(pd.concat([author, setup_c, clustered])), end="\n\n")
-    further = [
-        study(name, make, both_doors(**options), n // 5)
-        for name, (make, options) in DESIGNS.items()
-    ]
-    print(markdown(pd.concat(further).drop(columns="power %")), end="\n\n")
-
-    a, c, k = (table.set_index("method").loc[OURS] for table in (author, setup_c, clustered))
-    targets = {
-        "the author's design: RMSE <= 0.30": a["RMSE"] <= 0.30,
-        "set-up C: |bias| <= 0.03": abs(c["bias"]) <= 0.03,
-        "set-up C: coverage from 92% to 98%": 92 <= c["coverage %"] <= 98,
-        "40 clusters: coverage >= 92%": k["coverage %"] >= 92,
-    }
-    for target, met in targets.items():
-        print(f"{'met   ' if met else 'MISSED'} {target}")
-    return int(not all(targets.values()))
+    parser.add_argument("--only", choices=designs(0), action="append")
+    arguments = parser.parse_args()
+    studies = designs(arguments.replications)
+    table = pd.concat([studies[name](name) for name in arguments.only or studies])
+    print(markdown(table), end="\n\n")
+    ours, n_missed = table[table["method"] == OURS].set_index("design"), 0
+    for design, figure, low, high in TARGETS:
+        if design in ours.index:
+            met = low <= ours.loc[design, figure] <= high
+            print(f"{'met   ' if met else 'MISSED'} {design}: {figure} from {low} to {high}")
+            n_missed += not met
+    return int(n_missed > 0)
 
 
 if __name__ == "__main__":

@@ -91,7 +91,7 @@ class Iterative(BaseModel):
         inverse[np.ix_(free, free)] = np.linalg.pinv(
             information[np.ix_(free, free)], hermitian=True
         )
-        node, weights = likelihood.shift.node, self.data.weights[rows] * counts
+        node, weights = likelihood.shift.node[:, : len(rows)], self.data.weights[rows] * counts
         df, dispersion = np.inf, 1.0
         if self.has_dispersion:
             df = float(len(rows) - free.sum()) or np.nan

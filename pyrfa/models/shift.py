@@ -25,7 +25,7 @@ class Shift(NamedTuple):
     node: Floats = np.empty((0, 0))
 
     def with_buffers(self, n_rows: int) -> "Shift":
-        return self._replace(node=np.empty((REGRESSORS + len(self.regressors), n_rows)))
+        return self._replace(node=np.zeros((REGRESSORS + len(self.regressors), n_rows)))
 
 
 @step

@@ -48,6 +48,7 @@ UPPER, LOWER, EXACT = 1, 2, 4
 # The lines of `Transformation.terms`. A row has two values: at its upper bound and at its lower
 # one or, if it is exact, at the response and the derivative there. Pairs of lines go by value.
 _VALUE, _POWER, _SLOPE, _CURVATURE, _MIXED, _CROSS, _LOG_FACTOR = 0, 2, 4, 6, 8, 10, 11
+_BLOCK = 16
 
 # A row's likelihood as exp(a) * b; then its log's slope in each value, minus the second derivative
 # in each, and minus the mixed one.
@@ -78,13 +79,14 @@ class Transformation(NamedTuple):
     terms: Floats = np.empty((0, 0))
 
     def with_buffers(self, n_rows: int) -> "Transformation":
+        n_rows += _BLOCK
         return self._replace(
             shift=self.shift.with_buffers(n_rows),
             gate=self.gate.with_buffers(n_rows if len(self.gate.y) else 0),
             gate_solver=self.gate_solver.with_buffers(),
             node_known=np.empty(n_rows, dtype=np.uint32),
             node_threshold=np.empty((2, n_rows), dtype=np.uint32),
-            node_basis=np.empty((2, self.basis.shape[1], n_rows)),
+            node_basis=np.zeros((2, self.basis.shape[1], n_rows)),
             terms=np.empty((13, n_rows)),
         )
 
@@ -219,6 +221,10 @@ def _threshold_derivatives(model: Transformation, size: int, solver: Solver) -> 
 def _basis_derivatives(model: Transformation, size: int, solver: Solver) -> None:
     information, terms, basis = solver.information, model.terms, model.node_basis
     weighted = terms[-1]
+    # These many short sums are quickest in whole vector blocks, so add rows that count for nothing.
+    used, size = size, -(-size // _BLOCK) * _BLOCK
+    for line in range(_SLOPE, _CROSS + 1):
+        terms[line, used:size].fill(0.0)
     for v in range(2):
         for j in range(solver.n_baseline):
             own, other = basis[v, j], basis[1 - v, j]

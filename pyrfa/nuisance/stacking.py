@@ -30,6 +30,7 @@ from pyrfa.trees.streams import Seed, child_seed
 
 STACK_FOREST = RegressionSettings(num_trees=250, replace=False, sample_fraction=0.5)
 _RIDGE_FOLDS = 10
+_FEW_CLUSTERS, _STANDARD_ERRORS = 100, 1.5
 
 Absorb = Callable[[Floats], Floats]
 
@@ -71,6 +72,18 @@ def blend_weights(residuals: Floats, weights: Floats) -> Floats:
     system = np.vstack([triangle, np.ones(residuals.shape[1])])
     solution, _ = nnls(system, np.append(np.zeros(len(triangle)), 1.0), maxiter=1000)
     return solution / solution.sum()
+
+
+def sceptical_shares(shares: Floats, residuals: Floats, weights: Floats, clusters: Ints) -> Floats:
+    """Shrink a blend toward the linear fit, the first, unless its gain stands out over clusters.
+
+    Among few clusters, the best of many fits is partly luck. That luck adds to an estimate's
+    variance, yet makes its residuals, and so its standard error, smaller.
+    """
+    gains = sum_by(clusters, weights * (residuals[:, 0] ** 2 - (residuals @ shares) ** 2))
+    chance = _STANDARD_ERRORS**2 * len(gains) * gains.var()
+    trust = 1 - chance / gains.sum() ** 2 if gains.sum() ** 2 > chance else 0.0
+    return trust * shares + (1 - trust) * np.eye(len(shares))[0]
 
 
 class Stack:
@@ -177,6 +190,8 @@ class Stack:
         candidates = np.column_stack([*residuals, *filled])
         with serial_blas():
             shares = blend_weights(candidates, self.weights)
+            if self.clusters is not None and self.clusters.max() < _FEW_CLUSTERS:
+                shares = sceptical_shares(shares, candidates, self.weights, self.clusters)
             values = candidates @ shares
         result = replace(fits[0], values=values, forest=None) if fits else Residuals(values)
         if not self.keep:

@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from pyrfa.data.columns import Column
 from pyrfa.nuisance.crossfit import LEARNER_FOLDS, assign_folds, cross_fit
 from pyrfa.nuisance.ridge import PENALTIES, ridge_fits
-from pyrfa.nuisance.stacking import Stack, blend_weights
+from pyrfa.nuisance.stacking import Stack, blend_weights, sceptical_shares
 from pyrfa.trees.streams import as_seed
 
 
@@ -55,6 +55,17 @@ def test_cluster_noise_is_not_predicted_from_the_clusters_own_rows():
     x, noise = rng.normal(size=(2, 60))[:, clusters]
     assert stack_error([Column("x", x)], noise) < 0.1 * noise.var()
     assert stack_error([Column("x", x)], noise, clusters) > 0.8 * noise.var()
+
+
+def test_among_few_clusters_only_a_clear_gain_is_trusted():
+    rng = np.random.default_rng(0)
+    clusters = np.arange(400) // 10
+    x, noise = rng.normal(size=(2, 40))[:, clusters]
+    lucky = np.column_stack([noise, noise + 0.5 * rng.normal(size=40)[clusters] - 0.15 * noise])
+    shares = blend_weights(lucky, np.ones(400))
+    assert shares[1] > 0.1
+    assert_allclose(sceptical_shares(shares, lucky, np.ones(400), clusters), [1, 0])
+    assert stack_error([Column("x", x)], np.abs(x) + 0.05 * noise, clusters) < 0.2 * np.abs(x).var()
 
 
 def test_being_missing_is_information():
