@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrfa.arrays import Floats
+from pyrfa.arrays import Bools, Floats
 from pyrfa.data.checks import choice, flag, whole_number
 from pyrfa.data.columns import Column
 from pyrfa.data.covariates import stacked, unordered_levels
@@ -55,6 +55,13 @@ class Analysis:
     @property
     def scale(self) -> str:
         return f"{self.family.scale(self.base.data.outcome)}, {self.treatment.contrast}"
+
+    def evidence(self) -> list[Bools]:
+        """Kinds of row that a fit needs. Centring hides their absence from the solver."""
+        values = self.treatment.values
+        arms = np.unique(values) if self.treatment.arms or self.treatment.is_binary else []
+        kinds = self.family.needed_rows(self.sample.outcome)
+        return [kind & (values == arm) for kind in kinds if not kind.all() for arm in arms]
 
     def problem(self, rules: Rules, min_size_group: int | None) -> tuple[Problem, NodeModel]:
         treatment, columns = self.treatment, self.sample.columns

@@ -52,6 +52,8 @@ class Personalised:
         standard = (analysis.terms - analysis.terms.mean(axis=0)) / analysis.terms.std(axis=0)
         features = np.column_stack([np.ones(len(standard)), standard, standard**2])
         self._spread = WeightedSums(forest, features, self.n_jobs)
+        evidence = np.array(analysis.evidence(), dtype=np.float64).reshape(-1, len(standard))
+        self._evidence = WeightedSums(forest, evidence.T, self.n_jobs) if len(evidence) else None
         sample, centres = analysis.sample, analysis.centres
         self.forest_, self.scale_, self.contrasts_ = (
             forest,
@@ -101,9 +103,11 @@ class Personalised:
     def _checked_fits(self, leaves: Ints, with_curves: bool) -> Fits:
         """A fit that is not identified is replaced by the overall one, and keeps its reason."""
         base, fits = self._analysis.base, self._fitter(leaves, with_curves)
-        aliased = np.isnan(base.slopes(fits)[:, : self._analysis.n_effects]).any(axis=1)
+        unbounded = np.isnan(base.slopes(fits)[:, : self._analysis.n_effects]).any(axis=1)
+        if self._evidence is not None:
+            unbounded |= (self._evidence(leaves) == 0).any(axis=1)
         no_overlap = self._local_variance(leaves) < _NOT_IDENTIFIED
-        fits.status[(fits.status == CONVERGED) & (aliased | ~np.isfinite(fits.extra))] = DIVERGED
+        fits.status[(fits.status == CONVERGED) & (unbounded | ~np.isfinite(fits.extra))] = DIVERGED
         fits.status[(fits.status != NO_WEIGHT) & no_overlap] = NO_OVERLAP
         return fits.replaced(np.flatnonzero(fits.status != CONVERGED), base.overall.fit)
 

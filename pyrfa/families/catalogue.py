@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrfa.arrays import Bools
 from pyrfa.data.checks import choice, whole_number
 from pyrfa.data.columns import Column, as_factor
 from pyrfa.data.outcomes import Censored, Proportion, exact
@@ -175,6 +176,15 @@ class Family:
         return Polynomial(
             self.order if self.is_smooth else 1, float(low), float(high), on_log_scale
         )
+
+    def needed_rows(self, outcome: Column) -> list[Bools]:
+        """Kinds of row of which each arm needs some, or its effect is infinite."""
+        values = outcome.values
+        if isinstance(outcome, Censored):
+            return [outcome.events, outcome.lower > -np.inf]
+        if self.name in ("binomial", "ordinal"):
+            return [values > 0, values < max(len(outcome.levels) - 1, 1)]
+        return [values > 0] if self.link == "log" else []
 
     def model(self, data: Observations) -> BaseModel:
         """The outcome must have been `checked`."""

@@ -27,5 +27,6 @@ def histogram(ax: Axes, values: Floats, mark: float, mark_label: str, series: in
     colour = INK if series == 0 else f"C{series}"
     ax.hist(values, bins=30, color=colour, alpha=0.4, edgecolor="white")
     ax.axvline(mark, color=colour, label=f"{mark_label}: {mark:.3g}")
+    ax.margins(y=0.2)  # room for the legend
     for text in ax.legend(frameon=False).get_texts():
         text.set_parse_math(False)

@@ -235,9 +235,21 @@ def test_a_region_without_events_is_finite_and_marked(family, centering):
     )
     fit = forest(family, data, covariates="x3", centering=centering, ntree=10)
     assert np.isfinite(fit.predict()).all() and fit.identified().mean() > 0.4
-    if centering == "none":
-        assert "no finite estimate: separation, or an arm without events" in set(fit.status()[dead])
-        assert np.abs(fit.predict()).max() < 12
+    assert "no finite estimate: separation, or an arm without events" in set(fit.status()[dead])
+    assert np.abs(fit.predict()).max() < 12
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "ordinal", "weibull", "cox"])
+def test_centring_does_not_hide_an_arm_without_events(family):
+    control = DATA["w"] == 0
+    data = DATA.assign(
+        answer=DATA["answer"].mask(control, "no"),
+        visits=DATA["visits"] * ~control,
+        stage=DATA["stage"].mask(control, "1"),
+        status=DATA["status"] * ~control,
+    )
+    fit = forest(family, data)
+    assert np.isfinite(fit.predict()).all() and not fit.identified().any()
 
 
 def test_splitting_on_the_scale():
