@@ -59,7 +59,7 @@ class Analysis:
     def evidence(self) -> list[Bools]:
         """Kinds of row that a fit needs. Centring hides their absence from the solver."""
         values = self.treatment.values
-        arms = np.unique(values) if self.treatment.arms or self.treatment.is_binary else []
+        arms = np.unique(values) if self.treatment.arms or self.treatment.is_binary else np.empty(0)
         kinds = self.family.needed_rows(self.sample.outcome)
         return [kind & (values == arm) for kind in kinds if not kind.all() for arm in arms]
 
