@@ -26,6 +26,7 @@ from pyrfa.models.likelihood import (
     row_scores,
     start,
 )
+from pyrfa.models.linalg import dot, total_of
 from pyrfa.models.shift import (
     CURVATURE,
     PREDICTOR,
@@ -214,6 +215,14 @@ def _admits(cox: Cox, rows: Ints, counts: Floats) -> bool:
     return True
 
 
+@inlined
+def _events_are_alone(cox: Cox, size: int) -> bool:
+    """With no one else at risk the log-likelihood is zero, and coxph's relative test never passes."""
+    n_events, residuals = total_of(cox.node[_EVENT], size), cox.shift.node[SLOPE]
+    untied = dot(cox.times[_N_EVENTS], cox.times[_N_EVENTS], cox.n_bins[0]) == n_events
+    return n_events > 0 and untied and dot(residuals, residuals, size) < 1e-24
+
+
 @implements(accepts, Cox)
 def _accepts(cox: Cox, size: int, solver: Solver, status: int) -> bool:
     """coxph's test for an infinite slope: the next step is not small beside the estimate."""
@@ -223,7 +232,7 @@ def _accepts(cox: Cox, size: int, solver: Solver, status: int) -> bool:
         bound = max(_TOLERANCE, math.sqrt(_TOLERANCE) * size_of_slope)
         if abs(solver.vectors[STEP, j]) > bound:
             return False
-    return status == CONVERGED
+    return status == CONVERGED and not _events_are_alone(cox, size)
 
 
 @implements(row_scores, Cox)

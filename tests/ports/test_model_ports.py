@@ -117,3 +117,15 @@ def test_unknown_parameters_and_models_are_named():
         pmforest("coxph", ties="breslow")
     with pytest.raises(TypeError, match="'family' is not supported"):
         pmforest("lm", family="binomial")
+
+
+@pytest.mark.parametrize(("last_status", "n_leaves"), [(0, 2), (1, 1)])
+def test_a_cox_child_whose_only_event_is_its_last_row_fails_as_in_r(last_status, n_leaves):
+    # coxph fits a node without events, but runs out of steps on one with such an event.
+    late = np.arange(40) >= 20
+    status = np.append(~late[:-1], last_status)
+    data = {"time": np.arange(1, 41), "status": status, "w": np.arange(40) % 2, "late": late}
+    tree = ports.pmtree(
+        "Surv(time, status) ~ w | late", data, "coxph", lookahead=True, mincriterion=0
+    )
+    assert len(tree.leaves) == n_leaves
