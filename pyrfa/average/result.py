@@ -12,6 +12,7 @@ from scipy.special import stdtr, stdtrit
 from pyrfa.arrays import Bools, Floats
 from pyrfa.average.inference import Line
 from pyrfa.average.study import Study
+from pyrfa.data.checks import confidence_level
 from pyrfa.data.design import Design, model_matrix
 from pyrfa.text import Summary, rows_used, summarise
 
@@ -85,12 +86,10 @@ class RFAResult:
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """The final regression: its intercept, and the effect as `xres`."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
         line = self.line
         with np.errstate(divide="ignore", invalid="ignore"):
             statistics = line.estimates / line.std_errors
-        margins = stdtrit(line.df, (1 + level) / 2) * line.std_errors
+        margins = stdtrit(line.df, (1 + confidence_level(level)) / 2) * line.std_errors
         table = {
             "estimate": line.estimates,
             "std_error": line.std_errors,

@@ -22,6 +22,12 @@ def proportion(name: str, value: Any, allow_zero: bool = False) -> float:
     return float(value)
 
 
+def confidence_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+    return level
+
+
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")

@@ -24,6 +24,11 @@ class Treatment:
         return bool(np.isin(self.values, (self.values.min(), self.values.max())).all())
 
     @property
+    def is_discrete(self) -> bool:
+        """Whether it has arms, or is a dose with only two values."""
+        return bool(self.arms) or self.is_binary
+
+    @property
     def terms(self) -> Floats:
         """One column per effect: the dose, or a mark for each arm but the reference."""
         return (

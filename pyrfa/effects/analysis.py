@@ -11,7 +11,7 @@ from pyrfa.data.columns import Column
 from pyrfa.data.covariates import stacked, unordered_levels
 from pyrfa.data.design import Design, code_term
 from pyrfa.data.formula import Terms
-from pyrfa.data.partitioned import Sample
+from pyrfa.data.partitioned import Sample, Variables, read_variables
 from pyrfa.data.roles import Treatment, as_treatment
 from pyrfa.data.syntax import Expr
 from pyrfa.data.table import Table
@@ -19,6 +19,7 @@ from pyrfa.families.base import BaseModel, Observations, Splitting
 from pyrfa.families.catalogue import Family
 from pyrfa.models.node import NodeModel
 from pyrfa.nuisance.centring import CENTERINGS, Centres, Centring, centred_data
+from pyrfa.nuisance.given import column_names
 from pyrfa.nuisance.learning import fit_centring
 from pyrfa.trees.control import Rules, arm_rule
 from pyrfa.trees.grower import Problem
@@ -59,7 +60,7 @@ class Analysis:
     def evidence(self) -> list[Bools]:
         """Kinds of row that a fit needs. Centring hides their absence from the solver."""
         values = self.treatment.values
-        arms = np.unique(values) if self.treatment.arms or self.treatment.is_binary else np.empty(0)
+        arms = np.unique(values) if self.treatment.is_discrete else np.empty(0)
         kinds = self.family.needed_rows(self.sample.outcome)
         return [kind & (values == arm) for kind in kinds if not kind.all() for arm in arms]
 
@@ -67,7 +68,7 @@ class Analysis:
         treatment, columns = self.treatment, self.sample.columns
         dose = treatment.values if treatment.is_binary else self.terms[:, 0]
         arms = treatment.values.astype(np.intp) if treatment.arms else dose > dose.mean()
-        rule = arm_rule(arms, min_size_group, needs_two=bool(treatment.arms) or treatment.is_binary)
+        rule = arm_rule(arms, min_size_group, needs_two=treatment.is_discrete)
         problem = Problem(
             make_inputs(stacked(columns), unordered_levels(columns)),
             np.ones(len(arms)),
@@ -109,6 +110,12 @@ def _splits_on_scale(requested: bool | None, family: Family) -> bool:
     if flag("split_on_scale", requested) and family.name in ("binomial", "poisson", "cox"):
         raise ValueError(f"The family {family.name!r} has no scale parameter to split on.")
     return bool(requested)
+
+
+def read_formula(formula: str, data: Any, weights: Any, clusters: Any, settings: Any) -> Variables:
+    """`.` leaves out the columns that an argument or a nuisance setting names."""
+    nuisances = [*column_names(settings.propensity), *column_names(settings.linear_predictor)]
+    return read_variables(formula, data, True, [weights, clusters, *nuisances])
 
 
 def analyse(table: Table, sample: Sample, family: Family, settings: Any, seed: Seed) -> Analysis:

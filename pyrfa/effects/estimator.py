@@ -10,15 +10,14 @@ from sklearn.base import BaseEstimator
 
 from pyrfa.data.partitioned import (
     Variables,
-    read_variables,
     select_rows,
     variables_from_arrays,
     with_offset,
 )
-from pyrfa.effects.analysis import analyse
+from pyrfa.effects.analysis import analyse, read_formula
 from pyrfa.effects.personalised import Personalised
 from pyrfa.families.catalogue import find_family
-from pyrfa.nuisance.given import column_names
+from pyrfa.models.likelihood import CONVERGED
 from pyrfa.parallel import serial_blas
 from pyrfa.text import Summary, summarise
 from pyrfa.trees.control import TreeControl
@@ -144,8 +143,13 @@ class ModelForest(Personalised, BaseEstimator):
         return self
 
     def summary(self) -> Summary:
-        effects, lines = self.predict().reshape(len(self.index_), -1), self._summary_lines()
-        lines["not identified"] = f"{(~self.identified()).sum():,} rows"
+        # One pass gives both, as each would repeat every row's fit.
+        x = self._rows(None)
+        found = self._from_fits(
+            lambda fits, _: np.column_stack([fits.status, self._effects(fits)]), x
+        )
+        status, effects, lines = found[:, 0], found[:, 1:], self._summary_lines()
+        lines["not identified"] = f"{(status != CONVERGED).sum():,} rows"
         for name, constant, values in zip(
             self.contrasts_, np.ravel(self.constant_effect_), effects.T, strict=True
         ):
@@ -180,10 +184,5 @@ def effect_forest(
     `weights` and `clusters` are a column's name or one value per row.
     """
     forest = ModelForest(family, **settings)
-    elsewhere = [
-        weights,
-        clusters,
-        *column_names(forest.propensity),
-        *column_names(forest.linear_predictor),
-    ]
-    return forest._fit(read_variables(formula, data, True, elsewhere), weights, clusters, False)
+    variables = read_formula(formula, data, weights, clusters, forest)
+    return forest._fit(variables, weights, clusters, False)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from pyrfa.arrays import Floats, Ints
+from pyrfa.data.checks import confidence_level
 from pyrfa.families.base import NO_WEIGHT, BaseModel, Fits, join_fits
 
 
@@ -49,6 +50,5 @@ class LeafModels:
 
     def margins(self, variances: Floats, level: float) -> Floats:
         """Half the width of Wald intervals, for variances that are leaves x coefficients."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
-        return stdtrit(self.df[:, None], (1 + level) / 2) * np.sqrt(np.maximum(variances, 0))
+        upper_share = (1 + confidence_level(level)) / 2
+        return stdtrit(self.df[:, None], upper_share) * np.sqrt(np.maximum(variances, 0))

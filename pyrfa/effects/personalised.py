@@ -152,7 +152,7 @@ class Personalised:
             lambda leaves, _: self._local_variance(leaves), x, self.n_jobs
         )
         shares, propensity = np.concatenate(variances), analysis.centres.propensity
-        if propensity is not None and (analysis.treatment.arms or analysis.treatment.is_binary):
+        if propensity is not None and analysis.treatment.is_discrete:
             terms = analysis.treatment.terms
             variance = (propensity - terms.min(axis=0)) * (terms.max(axis=0) - propensity)
             shares = np.minimum(shares, (variance / terms.var(axis=0)).min(axis=1))

@@ -8,14 +8,13 @@ import pandas as pd
 
 from pyrfa.arrays import Ints
 from pyrfa.data.checks import proportion
-from pyrfa.data.partitioned import read_variables, select_rows
-from pyrfa.effects.analysis import analyse
+from pyrfa.data.partitioned import select_rows
+from pyrfa.effects.analysis import analyse, read_formula
 from pyrfa.effects.leaf_models import LeafModels
 from pyrfa.effects.personalised import REASONS, Personalised
 from pyrfa.effects.rules import leaf_rules, tree_text
 from pyrfa.families.catalogue import find_family
 from pyrfa.models.likelihood import CONVERGED
-from pyrfa.nuisance.given import column_names
 from pyrfa.parallel import serial_blas
 from pyrfa.text import Summary, summarise
 from pyrfa.trees.control import TreeControl
@@ -107,13 +106,7 @@ def effect_tree(
         as_seed(random_state),
         find_family(family, link, **baseline or {}),
     )
-    elsewhere = [
-        weights,
-        clusters,
-        *column_names(tree.propensity),
-        *column_names(tree.linear_predictor),
-    ]
-    variables = read_variables(formula, data, True, elsewhere)
+    variables = read_formula(formula, data, weights, clusters, tree)
     sample = select_rows(variables, weights, clusters)
     mincriterion = 1 - proportion("alpha", alpha)
     control = TreeControl(
