@@ -14,6 +14,7 @@ from pyrfa.data.covariates import stacked
 
 MAX_INDICATORS = 1000
 NUMBER, IS_MISSING = -2, -1
+_ROWS_IN_KEY = 1000
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,16 @@ def _stand_ins(column: Column) -> list[float]:
     return [low - margin, high + margin]
 
 
+def order_by_content(columns: Sequence[Column]) -> list[int]:
+    """An order for random draws that ignores the columns' names, positions and units."""
+    keys = [np.argsort(column.values[:_ROWS_IN_KEY], kind="stable").tolist() for column in columns]
+    return sorted(range(len(columns)), key=keys.__getitem__)
+
+
 def forest_coding(columns: Sequence[Column]) -> ForestCoding:
-    stand_ins = [_stand_ins(column) for column in columns]
-    sources = np.repeat(np.arange(len(columns)), list(map(len, stand_ins)))
+    order = order_by_content(columns)
+    stand_ins = [_stand_ins(columns[j]) for j in order]
+    sources = np.repeat(order, list(map(len, stand_ins)))
     is_factor = np.array([column.kind == "factor" for column in columns])[sources]
     return ForestCoding(sources, np.concatenate(stand_ins).astype(np.float64), is_factor)
 
