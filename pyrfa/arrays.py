@@ -17,3 +17,8 @@ def sum_by(groups: Ints, values: Floats, n_groups: int = 0) -> Floats:
     columns = values.reshape(len(values), -1).T
     sums = np.column_stack([np.bincount(groups, column, n_groups) for column in columns])
     return sums.astype(np.float64, copy=False).reshape(len(sums), *values.shape[1:])
+
+
+def sum_by_unit(clusters: Ints | None, values: Floats) -> Floats:
+    """One row for each independent unit: a cluster, or without any a row."""
+    return values if clusters is None else sum_by(clusters, values)

@@ -1,5 +1,8 @@
 """Printed summaries."""
 
+from html import escape
+from typing import Any
+
 
 class Summary(str):
     """Text that also shows as itself at a prompt and in a notebook."""
@@ -22,3 +25,8 @@ def rows_used(n_used: int, n_dropped: int, n_never_out_of_bag: int) -> str:
     if n_never_out_of_bag:
         notes.append(f"{n_never_out_of_bag:,} never out of bag (grow more trees)")
     return "; ".join(notes)
+
+
+def captioned(title: str, table: Any) -> str:
+    """A frame as HTML under a title, for notebooks."""
+    return f"<p>{escape(title)}</p>{table.to_html(float_format='{:.4g}'.format)}"

@@ -43,7 +43,9 @@ class Draw(NamedTuple):
     def fit(self, **settings: Any) -> pyrfa.ModelForest:
         outcome = "y" if "y" in self.data else "Surv(time, status)"
         shared: dict[str, Any] = {"clusters": self.clusters, "random_state": self.seed, "n_jobs": 1}
-        return pyrfa.effect_forest(f"{outcome} ~ w | .", self.data, self.family, **shared, **settings)
+        return pyrfa.effect_forest(
+            f"{outcome} ~ w | .", self.data, self.family, **shared, **settings
+        )
 
     def error(self, estimates: Any) -> float:
         return float(np.mean((estimates - self.new_effects.to_numpy()) ** 2))

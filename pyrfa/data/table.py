@@ -46,14 +46,14 @@ _WRAPPERS = ("", "I", "offset")
 class Table:
     """Evaluates variables. Only the transforms listed in this module can run."""
 
-    def __init__(self, data: Any, allow_empty: bool = False) -> None:
+    def __init__(self, data: Any, allow_empty: bool = False, called: str = "The data") -> None:
         if isinstance(data, dict):
             data = pd.DataFrame(data)
         if not isinstance(data, pd.DataFrame):
             raise TypeError(f"The data must be a pandas DataFrame, not {type(data).__name__}.")
         if data.empty and not allow_empty:
             raise ValueError(f"The data frame is empty: {len(data)} rows, {data.shape[1]} columns.")
-        self.frame = data
+        self.frame, self.called = data, called
         self.names = [str(name) for name in data.columns]
         self._positions = {name: position for position, name in enumerate(self.names)}
         self._repeated = {n for i, n in enumerate(self.names) if self._positions[n] != i}
@@ -71,7 +71,7 @@ class Table:
             by_folded = {known.casefold(): known for known in self.names}
             close = get_close_matches(name.casefold(), by_folded, n=1)
             hint = f" Did you mean {by_folded[close[0]]!r}?" if close else ""
-            raise ValueError(f"The data has no column {name!r}.{hint}")
+            raise ValueError(f"{self.called} has no column {name!r}.{hint}")
         if name in self._repeated:
             raise ValueError(f"The data has more than one column named {name!r}.")
         return self.frame[self.frame.columns[self._positions[name]]]

@@ -57,7 +57,7 @@ class Analysis:
     def scale(self) -> str:
         return f"{self.family.scale(self.base.data.outcome)}, {self.treatment.contrast}"
 
-    def evidence(self) -> list[Bools]:
+    def needed_rows(self) -> list[Bools]:
         """Kinds of row that a fit needs. Centring hides their absence from the solver."""
         values = self.treatment.values
         arms = np.unique(values) if self.treatment.is_discrete else np.empty(0)

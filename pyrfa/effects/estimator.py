@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from pyrfa.data.checks import flag
 from pyrfa.data.partitioned import (
     Variables,
     select_rows,
@@ -15,9 +16,8 @@ from pyrfa.data.partitioned import (
     with_offset,
 )
 from pyrfa.effects.analysis import analyse, read_formula
-from pyrfa.effects.personalised import Personalised
+from pyrfa.effects.inference import Inference
 from pyrfa.families.catalogue import find_family
-from pyrfa.models.likelihood import CONVERGED
 from pyrfa.parallel import serial_blas
 from pyrfa.text import Summary, summarise
 from pyrfa.trees.control import TreeControl
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ModelForest(Personalised, BaseEstimator):
+class ModelForest(Inference, BaseEstimator):
     """A model-based forest for the effect tau(x) of a treatment, in scikit-learn's style.
 
     Args:
@@ -42,7 +42,7 @@ class ModelForest(Personalised, BaseEstimator):
         propensity: Your own: a number, values, a column's name, or an estimator to cross-fit.
         linear_predictor: Likewise; at the mean treatment (Gaussian: E(y | x)), or one per arm.
         split_on_scale: Whether trees also split on the scale's, or the whole baseline's, scores.
-        refine: False, the paper's plain forest.
+        refine: False gives the paper's plain forest, without the trend and its shrinkage.
         fraction: The share of rows, or clusters, per tree. Two shares make the trees honest.
         min_size_group: A node is split only if each arm has more rows than this.
         mtry: Covariates tried per node; by default sqrt(p) + 20, at most p.
@@ -60,7 +60,7 @@ class ModelForest(Personalised, BaseEstimator):
         propensity: Any = None,
         linear_predictor: Any = None,
         split_on_scale: bool | None = None,
-        refine: bool = False,
+        refine: bool = True,
         ntree: int = 500,
         fraction: float | Sequence[float] = 0.5,
         replace: bool = False,
@@ -126,8 +126,7 @@ class ModelForest(Personalised, BaseEstimator):
 
     def _fit(self, variables: Variables, weights: Any, clusters: Any, by_position: bool) -> Self:
         family = find_family(self.family, self.link, **self.baseline or {})
-        if self.refine:
-            raise ValueError("refine=True is not available; only the plain forest is.")
+        is_refined = flag("refine", self.refine)
         seed, sample = as_seed(self.random_state), select_rows(variables, weights, clusters)
         rules = self._control(len(sample.columns)).rules(len(sample.columns))
         plan = random_samples(
@@ -140,28 +139,40 @@ class ModelForest(Personalised, BaseEstimator):
             self._set_fit(
                 analysis, forest, LocalFits(analysis.base, forest, self.n_jobs), True, by_position
             )
+        self._seed, self._is_refined = seed, is_refined
+        for stale in ("_refinement", "_corrections"):
+            self.__dict__.pop(stale, None)
+        if is_refined:
+            self._refined(None)
         return self
 
     def summary(self) -> Summary:
-        # One pass gives both, as each would repeat every row's fit.
-        x = self._rows(None)
-        found = self._from_fits(
-            lambda fits, _: np.column_stack([fits.status, self._effects(fits)]), x
-        )
-        status, effects, lines = found[:, 0], found[:, 1:], self._summary_lines()
-        lines["not identified"] = f"{(status != CONVERGED).sum():,} rows"
-        for name, constant, values in zip(
-            self.contrasts_, np.ravel(self.constant_effect_), effects.T, strict=True
+        """The average effect, its spread, whether that is real, and what drives it."""
+        effects, averages = self._predicted(self._rows(None)), self.average_effect().table()
+        lines = self._summary_lines() | {"not identified": f"{(~self.identified()).sum():,} rows"}
+        for name, values, average in zip(
+            self.contrasts_, effects.T, averages.itertuples(), strict=True
         ):
             low, median, high = np.quantile(values, [0.1, 0.5, 0.9])
-            lines[f"effect of {name}"] = (
-                f"constant {constant:.3g}; out of bag: median {median:.3g}, "
-                f"10% to 90% {low:.3g} to {high:.3g}"
+            lines[f"average effect of {name}"] = (
+                f"{average.estimate:.3g} (standard error {average.std_error:.2g}; "
+                f"95% interval {average.lower:.3g} to {average.upper:.3g})"
             )
-        title = (
-            f"Model-based forest ({self._analysis.family.name}, {self.forest_.trees.n_trees} trees)"
+            lines[f"spread for {name}"] = (
+                f"median {median:.3g}, 10% to 90% of rows {low:.3g} to {high:.3g}"
+            )
+        test = self.test_heterogeneity()
+        lines["heterogeneity"], lines["effect modifiers"] = str(test), "none stands out"
+        if test.p_value < 0.05:
+            variances = self.importance().iloc[:, :-1].sum(axis=1)
+            shares = (variances / variances.sum())[:5]
+            lines["effect modifiers"] = ", ".join(
+                f"{n} {s:.0%}" for n, s in shares.items() if s >= 0.02
+            )
+        kind = "Refined model-based forest" if self._is_refined else "Model-based forest"
+        return summarise(
+            f"{kind} ({self._analysis.family.name}, {self.forest_.trees.n_trees} trees)", lines
         )
-        return summarise(title, lines)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """A histogram of the out-of-bag effects."""

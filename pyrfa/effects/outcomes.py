@@ -85,6 +85,7 @@ class Outcomes:
     """Tables with one row per target. Columns go by arm and then, for a curve, by value.
 
     Rows that are not identified follow the overall model, given their own propensity and prognosis.
+    A `refined` effect replaces the local fit's, which keeps its prediction at the mean treatment.
     """
 
     def __init__(
@@ -92,10 +93,12 @@ class Outcomes:
         analysis: Analysis,
         targets: Targets,
         doses: Any,
+        refined: Floats | None,
         from_fits: Callable[[Query, bool], Floats],
     ) -> None:
         self._analysis, self._targets, self._from_fits = analysis, targets, from_fits
-        treatment = analysis.treatment
+        self._refined, treatment = refined, analysis.treatment
+        self._mean_terms = analysis.terms.mean(axis=0)
         if treatment.arms and doses is not None:
             raise ValueError(f"{treatment.name!r} has arms, so doses cannot be given.")
         if treatment.arms:
@@ -107,15 +110,24 @@ class Outcomes:
             self._terms = np.array(doses, dtype=np.float64).reshape(-1, 1)
             self.arms = self._terms[:, 0].tolist()
 
+    def _changes(self, fits: Fits, rows: Ints) -> Floats:
+        """From the local fits' effects to the refined ones."""
+        local = np.nan_to_num(self._analysis.base.slopes(fits))[:, : self._analysis.n_effects]
+        return np.zeros_like(local) if self._refined is None else self._refined[rows] - local
+
     def _laws(self, fits: Fits, rows: Ints) -> list[Law]:
-        base, targets = self._analysis.base, self._targets
-        offset = targets.offset[rows] + targets.centring_offset[rows]
-        strata = None if targets.strata is None else targets.strata[rows]
-        designs = (
-            np.hstack([terms - targets.centres[rows], targets.further[rows]])
-            for terms in self._terms
+        base, targets, laws = self._analysis.base, self._targets, []
+        offset, changes = (
+            targets.offset[rows] + targets.centring_offset[rows],
+            self._changes(fits, rows),
         )
-        return [base.law(fits, base.predictor(fits, design, offset), strata) for design in designs]
+        strata = None if targets.strata is None else targets.strata[rows]
+        for terms in self._terms:
+            centred = terms - targets.centres[rows]
+            shifted = offset + (changes * (centred - self._mean_terms)).sum(axis=1)
+            predictor = base.predictor(fits, np.hstack([centred, targets.further[rows]]), shifted)
+            laws.append(base.law(fits, predictor, strata))
+        return laws
 
     def _table(
         self, value: Callable[[Law], Floats], labels: Any = None, name: str = ""
@@ -145,10 +157,13 @@ class Outcomes:
         )
 
         def query(fits: Fits, rows: Ints) -> Floats:
-            slopes = np.nan_to_num(base.slopes(fits))
-            centring = targets.centring_offset[rows] - (
-                slopes[:, :n_effects] * targets.centres[rows]
-            ).sum(axis=1)
+            slopes, changes = np.nan_to_num(base.slopes(fits)), self._changes(fits, rows)
+            slopes[:, :n_effects] += changes
+            centring = (
+                targets.centring_offset[rows]
+                - changes @ self._mean_terms
+                - (slopes[:, :n_effects] * targets.centres[rows]).sum(axis=1)
+            )
             rest = [*fits.parameters.T[: len(baseline)], *[fits.extra] * len(dispersion)]
             return np.column_stack([base.level(fits) + centring, slopes, *rest])
 

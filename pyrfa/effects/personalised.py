@@ -38,6 +38,7 @@ class Personalised:
     """Without `X`, a method speaks of the rows used (`index_`); for a forest, out of bag."""
 
     n_jobs: int | None
+    _is_refined = False
 
     def _set_fit(
         self,
@@ -52,8 +53,8 @@ class Personalised:
         standard = (analysis.terms - analysis.terms.mean(axis=0)) / analysis.terms.std(axis=0)
         features = np.column_stack([np.ones(len(standard)), standard, standard**2])
         self._spread = WeightedSums(forest, features, self.n_jobs)
-        evidence = np.array(analysis.evidence(), dtype=np.float64).reshape(-1, len(standard))
-        self._evidence = WeightedSums(forest, evidence.T, self.n_jobs) if len(evidence) else None
+        needed = np.array(analysis.needed_rows(), dtype=np.float64).reshape(-1, len(standard))
+        self._needed = WeightedSums(forest, needed.T, self.n_jobs) if len(needed) else None
         sample, centres = analysis.sample, analysis.centres
         self.forest_, self.scale_, self.contrasts_ = (
             forest,
@@ -100,15 +101,23 @@ class Personalised:
         means, squares = np.hsplit(sums[:, 1:] / np.maximum(sums[:, :1], 1e-300), 2)
         return (squares - means**2).min(axis=1)
 
+    def _status_from_weights(self, leaves: Ints) -> Ints:
+        """What the forest weights tell without a fit."""
+        reasons = {
+            NO_WEIGHT: self._spread(leaves)[:, 0] == 0,
+            NO_OVERLAP: self._local_variance(leaves) < _NOT_IDENTIFIED,
+        }
+        if self._needed is not None:
+            reasons[DIVERGED] = (self._needed(leaves) == 0).any(axis=1)
+        return np.select(list(reasons.values()), list(reasons), CONVERGED)
+
     def _checked_fits(self, leaves: Ints, with_curves: bool) -> Fits:
         """A fit that is not identified is replaced by the overall one, and keeps its reason."""
         base, fits = self._analysis.base, self._fitter(leaves, with_curves)
         unbounded = np.isnan(base.slopes(fits)[:, : self._analysis.n_effects]).any(axis=1)
-        if self._evidence is not None:
-            unbounded |= (self._evidence(leaves) == 0).any(axis=1)
-        no_overlap = self._local_variance(leaves) < _NOT_IDENTIFIED
         fits.status[(fits.status == CONVERGED) & (unbounded | ~np.isfinite(fits.extra))] = DIVERGED
-        fits.status[(fits.status != NO_WEIGHT) & no_overlap] = NO_OVERLAP
+        known = self._status_from_weights(leaves)
+        np.copyto(fits.status, known, where=known != CONVERGED)
         return fits.replaced(np.flatnonzero(fits.status != CONVERGED), base.overall.fit)
 
     def _from_fits(self, query: Query, x: Floats | None, with_curves: bool = False) -> Floats:
@@ -127,20 +136,34 @@ class Personalised:
 
         return np.concatenate(self.forest_.at_leaves(work, x, self.n_jobs))
 
+    def _refined(self, x: Floats | None) -> Floats | None:
+        """Effects that take the place of the local fits' own, if there are any."""
+        return None
+
+    def _predicted(self, x: Floats | None) -> Floats:
+        refined = self._refined(x)
+        return (
+            self._from_fits(lambda fits, _: self._effects(fits), x) if refined is None else refined
+        )
+
     def predict(self, X: Any = None) -> Floats:
         """The effect at each row; with several arms, one column for each of `contrasts_`.
 
-        A row that is not `identified` gets `constant_effect_`.
+        A row that is not `identified` gets the refined trend, or without one `constant_effect_`.
         """
-        x = self._rows(X)
-        return self._squeezed(self._from_fits(lambda fits, _: self._effects(fits), x))
+        return self._squeezed(self._predicted(self._rows(X)))
 
     def status(self, X: Any = None) -> pd.Categorical:
         """For each row: "identified", or the reason why its effect is not."""
         x = self._rows(X)
-        return pd.Categorical(
-            pd.Series(self._from_fits(lambda fits, _: fits.status, x)).map(REASONS)
-        )
+        parts: list[Any]
+        if self._is_refined:
+            parts = self.forest_.at_leaves(
+                lambda leaves, _: self._status_from_weights(leaves), x, self.n_jobs
+            )
+        else:
+            parts = [self._from_fits(lambda fits, _: fits.status, x)]
+        return pd.Categorical(pd.Series(np.concatenate(parts)).map(REASONS))
 
     def identified(self, X: Any = None) -> Bools:
         return np.asarray(self.status(X) == REASONS[CONVERGED])
@@ -175,7 +198,11 @@ class Personalised:
         frame, x = self._frame(X), self._rows(X)
         targets = read_targets(self._analysis, frame, x, offset, propensity, linear_predictor)
         return Outcomes(
-            self._analysis, targets, doses, lambda query, curves: self._from_fits(query, x, curves)
+            self._analysis,
+            targets,
+            doses,
+            self._refined(x),
+            lambda query, curves: self._from_fits(query, x, curves),
         )
 
     def apply(self, X: Any = None) -> Ints:

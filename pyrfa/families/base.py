@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints, sum_by
+from pyrfa.arrays import Floats, Ints, sum_by_unit
 from pyrfa.data.columns import Column
 from pyrfa.data.design import Design
 from pyrfa.families.laws import Law
@@ -76,7 +76,7 @@ class Estimate:
     residual_df: float  # infinite unless a dispersion is estimated
 
     def robust_covariance(self, clusters: Ints | None) -> Floats:
-        influence = self.influence if clusters is None else sum_by(clusters, self.influence)
+        influence = sum_by_unit(clusters, self.influence)
         n_units = max(int(influence.any(axis=1).sum()), 2)
         return influence.T @ influence * n_units / (n_units - 1)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrfa.arrays import Floats
+from pyrfa.arrays import Floats, Ints
 from pyrfa.data.columns import is_nested_factor
 from pyrfa.data.partitioned import Sample
 from pyrfa.data.table import Table
@@ -31,16 +31,20 @@ from pyrfa.trees.streams import Seed, child_seed
 _NODES_PER_TREE = 400
 
 
+def clusters_to_hold_out(sample: Sample) -> Ints | None:
+    """None if a factor is nested in them: rows are then held out, or it could not be learnt."""
+    clusters = sample.clusters
+    if clusters is None or any(is_nested_factor(column, clusters) for column in sample.columns):
+        return None
+    return clusters
+
+
 class Learners:
     """Out-of-sample predictions from the covariates: by our stack, or by a user's estimator."""
 
     def __init__(self, sample: Sample, screening: Floats, seed: Seed, n_jobs: int | None) -> None:
         self.sample, self.screening, self.seed, self.n_jobs = sample, screening, seed, n_jobs
-        self.clusters = sample.clusters
-        if self.clusters is not None and any(
-            is_nested_factor(c, self.clusters) for c in sample.columns
-        ):
-            self.clusters = None
+        self.clusters = clusters_to_hold_out(sample)
 
     @cached_property
     def stack(self) -> Stack:

@@ -52,7 +52,7 @@ def learnt(target: Floats, residuals: Residuals) -> Learnt:
     return Learnt(target - residuals.values, residuals.predictor)
 
 
-def _working(model: BaseModel) -> tuple[Floats, Floats]:
+def working_steps(model: BaseModel) -> tuple[Floats, Floats]:
     """Each row's Newton step in its own predictor, and the weight that the step deserves."""
     curvatures = np.maximum(
         model.overall.curvatures, _LEAST_CURVATURE * model.overall.curvatures.mean()
@@ -60,7 +60,7 @@ def _working(model: BaseModel) -> tuple[Floats, Floats]:
     return model.overall.residuals / curvatures, curvatures * model.data.weights
 
 
-def _stretch(family: Family, data: Observations, predictor: Floats) -> float:
+def best_multiple(family: Family, data: Observations, predictor: Floats) -> float:
     """The predictor's best multiple. It halts an overshoot, and undoes some of the shrinkage."""
     design = Design([*data.design.names, ""], np.column_stack([data.design.matrix, predictor]))
     slope = family.model(replace(data, design=design)).overall.fit.parameters[0, -1]
@@ -77,20 +77,20 @@ def learn_prognosis(family: Family, data: Observations, n_effects: int, learn: L
     n_rounds = 1 if is_linear and len(data.design.names) == n_effects else _ROUNDS
     prognosis = Learnt(np.zeros(len(data.offset)), None)
     for round_ in range(1, n_rounds + 1):
-        steps, weights = _working(model_given(family, data, prognosis.values))
+        steps, weights = working_steps(model_given(family, data, prognosis.values))
         target = prognosis.values + steps
         prognosis = learnt(
             target, learn(target, weights if np.ptp(weights) else None, round_ == n_rounds)
         )
         if not is_linear:
-            prognosis = prognosis.moved(stretch=_stretch(family, data, prognosis.values))
+            prognosis = prognosis.moved(stretch=best_multiple(family, data, prognosis.values))
     model = model_given(family, data, prognosis.values)
     return prognosis.moved(shift=float(model.level(model.overall.fit)[0]))
 
 
 def learn_effects(model: BaseModel, n_effects: int, learn: Learn) -> list[Learnt]:
     """A first, smooth estimate of each effect. `model` has the prognosis in its offset."""
-    steps, weights = _working(model)
+    steps, weights = working_steps(model)
     effects = []
     for term in range(n_effects):
         centred = model.data.design.matrix[:, term]

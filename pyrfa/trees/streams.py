@@ -105,11 +105,16 @@ def _r_index_below(stream: Ints, bound: int) -> int:
 
 
 @inlined
+def unit_interval(bits: int) -> float:
+    return float(signed(bits >> unsigned(11))) * 2.0**-53
+
+
+@inlined
 def uniform(stream: Ints) -> float:
     """A number in [0, 1)."""
     if is_r_stream(stream):
         return _twister_word(stream) * 2.0**-32
-    return float(signed(next_bits(stream) >> unsigned(11))) * 2.0**-53
+    return unit_interval(next_bits(stream))
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""A sparse Bayesian model of the prognosis and the effects together."""

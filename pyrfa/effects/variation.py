@@ -1,0 +1,73 @@
+"""Whether an effect varies with the covariates at all."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr
+
+from pyrfa.arrays import Floats, Ints
+from pyrfa.effects.refinement import MUTUAL, Refinement
+from pyrfa.effects.trend.atoms import Shape
+from pyrfa.effects.trend.rows import SquaredScores, over_atoms
+
+Work = Callable[[Floats, slice], Any]
+
+# Each kind of alternative's share of the level. The rest goes to the fit's own pattern.
+_SHARES = {Shape.LINE: 0.45, Shape.LEVEL: 0.1, Shape.BEND: 0.1}
+
+
+@dataclass(frozen=True)
+class HeterogeneityTest:
+    """Against the same effect in every row, on the family's scale."""
+
+    p_value: float
+
+    def __str__(self) -> str:
+        return f"p = {self.p_value:.2g}" if self.p_value >= 1e-10 else "p < 1e-10"
+
+
+def _statistics(
+    patterns: Callable[[Work], Iterator[Any]],
+    scores: Floats,
+    curvatures: Floats,
+    clusters: Ints | None,
+) -> Floats:
+    """Robust score statistics of some patterns in the rows, each beside a constant effect."""
+    scores = scores - curvatures * scores.sum() / curvatures.sum()
+    both = np.column_stack([scores, curvatures / curvatures.sum()])
+    totals, means = np.sum(list(patterns(lambda values, batch: values @ both[batch])), axis=0).T
+    squares = SquaredScores(clusters, len(means))
+    for part in patterns(
+        lambda values, batch: squares.part((values - means[:, None]) * scores[batch], batch)
+    ):
+        squares.add(*part)
+    return totals / np.sqrt(np.maximum(squares.total(), 1e-300))
+
+
+def assess_variation(
+    refinement: Refinement, x: Floats, clusters: Ints | None, n_jobs: int | None
+) -> HeterogeneityTest:
+    """Score tests along each covariate and along the out-of-sample fit, joined by Bonferroni's rule."""
+    evidence, atoms, fits = refinement.evidence, refinement.trend.atoms, refinement.out_of_bag.T
+    tested = np.flatnonzero(np.isin(atoms.shapes, list(_SHARES)))
+    shapes = atoms.shapes[tested]
+    shares = np.array([_SHARES[shape] for shape in shapes]) / np.bincount(shapes)[shapes]
+
+    def patterns(work: Work) -> Iterator[Any]:
+        return over_atoms(
+            lambda values, batch: work(np.vstack([fits[:, batch], values[tested]]), batch),
+            atoms,
+            x,
+            n_jobs,
+        )
+
+    df, least = (len(x) if clusters is None else clusters.max() + 1) - 1, 1.0
+    at_zero = evidence.at(np.zeros(1))
+    for term in np.flatnonzero(evidence.curvatures.any(axis=0)):
+        found = _statistics(patterns, at_zero[:, term], evidence.curvatures[:, term], clusters)
+        singles = 2 * stdtr(df, -np.abs(found[len(fits) :])) / shares
+        own = stdtr(df, -found[term] / np.sqrt(MUTUAL)) / (1 - shares.sum())
+        least = min(least, own, *singles)
+    return HeterogeneityTest(min(float(least * len(fits)), 1.0))
