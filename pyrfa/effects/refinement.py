@@ -94,7 +94,14 @@ def _outcome_target(analysis: Analysis, propensity: Floats) -> Target:
     arms = np.eye(len(treatment.arms))[:, 1:]
     if not treatment.arms:
         arms = treatment.values.mean() + treatment.values.std() * np.array([[-1], [1]])
-    return Target(analysis.family, data, centres.offset, centres.treatment + change, arms)
+    return Target(
+        analysis.family,
+        data,
+        centres.offset,
+        centres.treatment + change,
+        arms,
+        bool(treatment.arms),
+    )
 
 
 def refine(analysis: Analysis, forest: Forest, seed: Seed, n_jobs: int | None) -> Refinement:

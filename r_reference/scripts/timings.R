@@ -37,3 +37,10 @@ calls$time_traforest <- function(newdata, ...) {
   predicting <- seconds(predict(forest, newdata = newdata, type = "coef", cores = cores))
   list(growing = growing, predicting = predicting)
 }
+
+calls$causal_forest_effects <- function(x, y, w, newdata, seed) {
+  need("grf")
+  forest <- grf::causal_forest(as.matrix(x), y, w, num.threads = 1, seed = seed)
+  found <- predict(forest, as.matrix(newdata), estimate.variance = TRUE, num.threads = 1)
+  list(estimate = found$predictions, std_error = sqrt(found$variance.estimates))
+}

@@ -35,9 +35,10 @@ class Shape(IntEnum):
     INDEX_BEND = 5
     INDEX_WIGGLE = 6
     PRODUCT = 7
-    STEP = 8  # a rule with one condition; the next two have two and three
-    CORNER = 9
-    BOX = 10
+    BENT_PRODUCT = 8
+    STEP = 9  # a rule with one condition; the next two have two and three
+    CORNER = 10
+    BOX = 11
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,13 @@ class Curves:
     knots: Floats
     values: Floats  # curves x knots
 
-    def __call__(self, lines: Floats) -> list[Floats]:
-        index = self.direction @ lines[self.terms]
-        return [np.interp(index, self.knots, values) for values in self.values]
+    def __call__(self, lines: Floats) -> Floats:
+        position = np.interp(
+            self.direction @ lines[self.terms], self.knots, np.arange(len(self.knots))
+        )
+        piece = np.minimum(position.astype(np.intp), len(self.knots) - 2)
+        rises = (self.values[:, 1:] - self.values[:, :-1]).take(piece, axis=1)
+        return self.values.take(piece, axis=1) + rises * (position - piece)
 
 
 def make_curves(lines: Floats, terms: Ints, direction: Floats, most: int) -> Curves:
@@ -71,14 +76,15 @@ def make_curves(lines: Floats, terms: Ints, direction: Floats, most: int) -> Cur
 
 @dataclass(frozen=True)
 class Rules:
-    """Marks of tree nodes. Each row of `nodes` is a tree, a node, and the end of its subtree."""
+    """Marks of tree nodes, less their `means`. A row of `nodes` is a tree, a node and its end."""
 
     trees: Trees
     nodes: Ints
+    means: Floats
 
     def __call__(self, coded: Floats) -> Floats:
         leaves = leaves_of(self.trees, coded)[self.nodes[:, 0]]
-        return ((leaves >= self.nodes[:, 1:2]) & (leaves < self.nodes[:, 2:])).astype(np.float64)
+        return ((leaves >= self.nodes[:, 1:2]) & (leaves < self.nodes[:, 2:])) - self.means[:, None]
 
 
 @dataclass(frozen=True)
@@ -103,7 +109,7 @@ class Atoms:
         """Atoms x rows."""
         lines, coded = self.lines(x), self.forest_coding(x)
         rest = (part(coded if isinstance(part, Rules) else lines) for part in self.parts)
-        return np.array([np.ones(len(x)), *lines, *(atom for atoms in rest for atom in atoms)])
+        return np.vstack([np.ones(len(x)), lines, *rest])
 
     def extended(
         self, part: Curves | Rules, shapes: Sequence[int], source: int = NO_SOURCE
@@ -144,7 +150,7 @@ def additive_atoms(columns: Sequence[Column]) -> Atoms:
         np.append(Shape.CONSTANT, np.where(has_many, Shape.LEVEL, Shape.LINE)),
         np.append(NO_SOURCE, coding.sources),
     )
-    most = int(np.clip(len(x) ** 0.2, 2, 8))
+    most = int(np.clip(1.6 * len(x) ** 0.2, 2, 10))
     for term in np.flatnonzero(coding.levels == NUMBER):
         curves = make_curves(lines, np.array([term]), np.ones(1), most)
         atoms = atoms.with_curves(curves, Shape.BEND, coding.sources[term])

@@ -9,6 +9,7 @@ import numpy as np
 from pyrfa.arrays import Floats, Ints, sum_by_unit
 from pyrfa.effects.trend.atoms import Atoms
 from pyrfa.effects.trend.posterior import Posterior, find_posterior, sceptical_share
+from pyrfa.effects.trend.priors import with_one_arm_lines
 from pyrfa.effects.trend.rows import WorkingRows, atom_products, over_atoms
 from pyrfa.effects.trend.screening import choose_columns
 from pyrfa.effects.trend.search import RuleFinder, with_index_curves
@@ -21,6 +22,8 @@ from pyrfa.trees.streams import Seed, child_seed
 FOLDS = 10
 _DRAWS, _FINAL_DRAWS = 100, 600
 _WORTH_A_REFIT = 0.01
+# Coefficients are sized by one row's noise, but on a link's scale only within these bounds.
+_LINK_UNITS = (0.5, 1.8)
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ class Setting:
 class Target:
     """`data` has the treatment's terms less their `centre` first; there may be none.
 
-    `rival` is another out-of-sample prognosis. `arms` has the terms' values in each arm.
+    `rival` is another out-of-sample prognosis. `arms` has the terms' values in each arm or,
+    unless the treatment `has_arms`, at two typical doses.
     """
 
     family: Family
@@ -47,6 +51,7 @@ class Target:
     rival: Floats
     centre: Floats
     arms: Floats
+    has_arms: bool = False
 
 
 class HeldOut(NamedTuple):
@@ -60,7 +65,8 @@ class Fitter:
     """Inside, responses are in `unit`s and multipliers have a standard deviation of about 1/2."""
 
     def __init__(self, setting: Setting, target: Target, seed: Seed) -> None:
-        self.setting, self.target, self.seed, self.n_rounds = setting, target, seed, 0
+        self.setting, self.target, self.seed = setting, target, seed
+        self.n_rounds, self.unit = 0, 1.0
         self.atoms, self.data, self.predictor = setting.atoms, target.data, target.rival
         design, self.n_effects = self.data.design.matrix, target.centre.shape[1]
         self.spans = 2 * np.where(np.ptp(design, axis=0) > 0, design.std(axis=0), 1)
@@ -93,15 +99,15 @@ class Fitter:
             predictor = predictor * best_multiple(family, self.data, predictor)
         self.model = model_given(family, self.data, predictor)
         steps, weights = working_steps(self.model)
-        response, noise, self.unit = predictor - predictor.mean() + steps, 1.0, 1.0
+        response, noise = predictor - predictor.mean() + steps, 1.0
         if self.model.has_dispersion:
             df = max(len(steps) - len(self.fixed) - self.inclusion.sum(), len(steps) / 4)
-            noise = float(
-                max(weights @ steps**2 / df, 1e-12 * np.mean(weights * response**2), 1e-200)
-            )
-        if family.link == "identity":
-            noise, self.unit = 1.0, math.sqrt(noise)
-        response, errors = response / self.unit, steps / self.unit
+            least = max(1e-12 * np.mean(weights * response**2), 1e-200)
+            noise = float(max(weights @ steps**2 / df, least))
+        unit = math.sqrt(noise / weights.mean())
+        unit = unit if family.link == "identity" else float(np.clip(unit, *_LINK_UNITS))
+        self.last, self.blocks = self.last * self.unit / unit, self.blocks * self.unit / unit
+        response, errors, noise, self.unit = response / unit, steps / unit, noise / unit**2, unit
         return WorkingRows(
             setting.x,
             self._multipliers(),
@@ -112,6 +118,13 @@ class Fitter:
             setting.clusters,
             setting.n_jobs,
         )
+
+    def _one_arm_loadings(self) -> Floats:
+        if not self.target.has_arms:
+            return np.empty((0, len(self.blocks)))
+        shares = self.target.centre.mean(axis=0)
+        effects = np.vstack([-np.ones(self.n_effects), np.eye(self.n_effects)])
+        return np.column_stack([np.append(1 - shares.sum(), shares), effects])
 
     def _propose(self, rows: WorkingRows, seed: Seed) -> None:
         offsets = (self.target.arms - self.target.centre.mean(axis=0)) / self.spans[
@@ -152,10 +165,13 @@ class Fitter:
         self.free, prior = choose_columns(
             self.atoms, n_old_atoms, unexplained, self.free, self.inclusion, self.n_effects
         )
+        prior, ties = with_one_arm_lines(prior, self.atoms, self.free, self._one_arm_loadings())
         start = np.array([known.get(column, 0.0) for column in map(tuple, self.free.tolist())])
         sums = rows.sums(self.atoms, self.columns, self.setting.folds if by_fold else None)
         n_draws = _FINAL_DRAWS if by_fold and self.n_effects else _DRAWS
-        self.posterior: Posterior = find_posterior(sums, prior, start, n_draws, seed, rows.n_jobs)
+        self.posterior: Posterior = find_posterior(
+            sums, prior, ties, start, n_draws, seed, rows.n_jobs
+        )
         self.last, self.inclusion = self.posterior.last, self.posterior.inclusion
         values = self._coefficients(rows, self.posterior.mean[None])
         self.blocks = values[: len(self.blocks)]

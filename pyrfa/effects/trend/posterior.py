@@ -24,54 +24,69 @@ class Posterior(NamedTuple):
 
 
 class _Projection:
-    """The least-squares problem that is left when the fixed columns are integrated out."""
+    """The least-squares problem that is left when the fixed columns are integrated out.
 
-    def __init__(self, gram: Floats, products: Floats, n_fixed: int) -> None:
+    Its columns are the free ones, and then the combinations of them in `ties`.
+    """
+
+    def __init__(self, gram: Floats, products: Floats, ties: Floats) -> None:
+        n_fixed = len(gram) - ties.shape[1]
         self.inverse = np.linalg.pinv(gram[:n_fixed, :n_fixed], rcond=1e-12, hermitian=True)
         self.fixed = self.inverse @ products[:n_fixed]
         self.loadings = gram[n_fixed:, :n_fixed] @ self.inverse
-        self.gram = gram[n_fixed:, n_fixed:] - self.loadings @ gram[:n_fixed, n_fixed:]
-        self.products = products[n_fixed:] - self.loadings @ products[:n_fixed]
+        left = gram[n_fixed:, n_fixed:] - self.loadings @ gram[:n_fixed, n_fixed:]
         # Of a column that the fixed ones explain, only rounding is left.
-        kept = self.gram.diagonal() > 1e-9 * gram.diagonal()[n_fixed:]
-        self.gram, self.products = self.gram * np.outer(kept, kept), self.products * kept
+        kept = left.diagonal() > 1e-9 * gram.diagonal()[n_fixed:]
+        left *= np.outer(kept, kept)
+        products, tied = (
+            (products[n_fixed:] - self.loadings @ products[:n_fixed]) * kept,
+            ties @ left,
+        )
+        self.gram = np.block([[left, tied.T], [tied, tied @ ties.T]])
+        self.products = np.append(products, ties @ products)
 
     def with_fixed(self, draws: Floats) -> Floats:
         return np.hstack([self.fixed - draws @ self.loadings, draws])
 
 
 def find_posterior(
-    sums: Sums, prior: Prior, start: Floats, n_draws: int, seed: Seed, n_jobs: int | None
+    sums: Sums,
+    prior: Prior,
+    ties: Floats,
+    start: Floats,
+    n_draws: int,
+    seed: Seed,
+    n_jobs: int | None,
 ) -> Posterior:
-    """`prior` and `start` are for the columns that are not fixed."""
+    """`start` is for the free columns; `prior` is for those and then the combinations in `ties`."""
     gram, products = sums.grams.sum(axis=0), sums.products.sum(axis=0)
-    n_fixed = len(gram) - len(start)
-    whole, noise = _Projection(gram, products, n_fixed), sums.noise[n_fixed:]
-    partners = find_partners(whole.gram)
-    draws = sample(whole.gram, whole.products, noise, partners, prior, start, n_draws, seed)
+    n_fixed, n_folds = len(gram) - len(start), len(sums.grams)
+    whole, noise = _Projection(gram, products, ties), sums.noise[n_fixed:]
+    noise = np.append(noise, (noise * (ties != 0)).max(axis=1, initial=0))
+    partners, start = find_partners(whole.gram), np.append(start, np.zeros(len(ties)))
+
+    def untied(draws: Floats) -> Floats:
+        return draws[:, : ties.shape[1]] + draws[:, ties.shape[1] :] @ ties
 
     def without(fold: int) -> Floats:
-        rest = _Projection(gram - sums.grams[fold], products - sums.products[fold], n_fixed)
-        state, own_seed = draws[fold * n_draws // len(sums.grams)], child_seed(seed, fold)
-        return sample(
+        rest = _Projection(gram - sums.grams[fold], products - sums.products[fold], ties)
+        state, own_seed = draws[fold * n_draws // n_folds], child_seed(seed, fold)
+        found = sample(
             rest.gram, rest.products, noise, partners, prior, state, _FOLD_DRAWS, own_seed
-        ).mean(axis=0)
+        )
+        return found.mean(axis=0)
 
-    # The fixed coefficients stay those of all rows. Otherwise each fold's level would mirror its noise.
+    draws = sample(whole.gram, whole.products, noise, partners, prior, start, n_draws, seed)
     means = (
-        list(run_batches(without, range(len(sums.grams)), n_jobs))
-        if len(sums.grams) > 1
-        else [draws.mean(axis=0)]
+        list(run_batches(without, range(n_folds), n_jobs)) if n_folds > 1 else [draws.mean(axis=0)]
     )
-    complete, scale = whole.with_fixed(draws), np.sqrt(sums.noise[:n_fixed])
+    # The fixed coefficients stay those of all rows, or each fold's level would mirror its noise.
+    fold_means, free = whole.with_fixed(untied(np.array(means))), untied(draws)
+    complete, scale = whole.with_fixed(free), np.sqrt(sums.noise[:n_fixed])
     covariance = np.atleast_2d(np.cov(complete.T))
     covariance[:n_fixed, :n_fixed] += whole.inverse * np.outer(scale, scale)
     return Posterior(
-        complete.mean(axis=0),
-        covariance,
-        (draws != 0).mean(axis=0),
-        draws[-1],
-        whole.with_fixed(np.array(means)),
+        complete.mean(axis=0), covariance, (free != 0).mean(axis=0), free[-1], fold_means
     )
 
 

@@ -4,22 +4,22 @@ import math
 
 import numpy as np
 
-from pyrfa.arrays import Bools, Floats, Ints
+from pyrfa.arrays import Floats, Ints
 from pyrfa.effects.trend.atoms import Atoms, Shape
 from pyrfa.effects.trend.priors import column_shapes, covariates_in_use, make_prior
 from pyrfa.effects.trend.rows import WorkingRows, over_atoms
 from pyrfa.effects.trend.sampler import Prior
 
-_PAIRED_LINES = 50
+_PAIRED_ATOMS = 50
 _MOST_COLUMNS, _MOST_PER_BLOCK = 1200, 250
 _STAYS = 0.03
 
 
-def _paired_lines(atoms: Atoms, in_use: Bools) -> Ints:
-    """The atoms whose products are candidates; of too many, those of covariates in use."""
-    lines = np.flatnonzero(atoms.shapes == Shape.LINE)
-    unused = ~in_use.any(axis=0)[atoms.sources[lines]]
-    return np.sort(lines[np.argsort(unused, kind="stable")[:_PAIRED_LINES]])
+def _paired_atoms(atoms: Atoms, in_use: Ints) -> Ints:
+    """Those whose products are candidates. Of too many, covariates in use and lines come first."""
+    able = np.flatnonzero(np.isin(atoms.shapes, (Shape.LINE, Shape.BEND)))
+    unused = in_use.sum(axis=0)[atoms.sources[able]] == 0
+    return np.sort(able[np.argsort(unused, kind="stable")[:_PAIRED_ATOMS]])
 
 
 def _score_candidates(
@@ -64,10 +64,12 @@ def choose_columns(
     """The guards, the `current` columns that are in use, and the most promising of the others."""
     n_multipliers, n_blocks = len(rows.multipliers), 1 + n_effects
     in_use = covariates_in_use(atoms, current, inclusion, n_multipliers)
-    scored, chi_squared = _score_candidates(atoms, _paired_lines(atoms, in_use), rows, n_blocks)
+    scored, chi_squared = _score_candidates(atoms, _paired_atoms(atoms, in_use), rows, n_blocks)
     guards = np.arange(n_multipliers - 2 * n_effects, n_multipliers)[:, None] * [1, 0, 0]
     sure, is_free = np.vstack([guards, current[inclusion > _STAYS]]), scored[:, 1] > 0
-    candidates, first = np.unique(np.vstack([sure, scored[is_free]]), axis=0, return_index=True)
+    listed, size = np.vstack([sure, scored[is_free]]), len(atoms.shapes)
+    _, first = np.unique(listed @ [size * size, size, 1], return_index=True)
+    candidates = listed[first]
     merits = np.append(np.full(len(sure), np.inf), chi_squared[is_free] / 2)[first]
     prior = make_prior(atoms, candidates, in_use, n_effects)
     # A new rule may replace columns that now hide its worth, so its prior is not held against it.

@@ -82,7 +82,7 @@ def _best_rules(splits: list[_Split]) -> tuple[Ints, list[int]]:
         children = [(split.tree, split.left, split.right), (split.tree, split.right, split.end)]
         nodes += children[: split.conditions]
         shapes += [Shape.STEP + split.conditions - 1] * min(split.conditions, 2)
-    return np.array(nodes), shapes
+    return np.array(nodes, dtype=np.intp).reshape(-1, 3), shapes
 
 
 class RuleFinder:
@@ -129,4 +129,5 @@ class RuleFinder:
                     trees, tree, leaves, targets[tree // _TREES][self.rows], weights[self.rows]
                 )
         nodes, shapes = _best_rules(splits)
-        return atoms.extended(Rules(trees, nodes), shapes)
+        means = Rules(trees, nodes, np.zeros(len(nodes)))(self.coded).mean(axis=1)
+        return atoms.extended(Rules(trees, nodes, means), shapes)
