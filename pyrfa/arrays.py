@@ -22,3 +22,11 @@ def sum_by(groups: Ints, values: Floats, n_groups: int = 0) -> Floats:
 def sum_by_unit(clusters: Ints | None, values: Floats) -> Floats:
     """One row for each independent unit: a cluster, or without any a row."""
     return values if clusters is None else sum_by(clusters, values)
+
+
+def combine_rows(factors: Floats, rows: Floats) -> Floats:
+    """`factors @ rows`, added in one order, so that a column's result is the same in any batch."""
+    total = np.zeros(rows.shape[1])
+    for factor, row in zip(factors, rows, strict=True):
+        total += factor * row
+    return total

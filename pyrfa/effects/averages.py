@@ -65,23 +65,39 @@ class Estimates:
 
 @dataclass(frozen=True)
 class Projector:
-    """Regresses one effect on any terms: the fit's projection, plus one Newton step on the scores."""
+    """Regresses one effect on any terms: the fit's projection, plus one Newton step on the scores.
+
+    `doubts` are the errors of the part of each row's effect that the step cannot correct.
+    """
 
     effects: Floats
     scores: Floats
     curvatures: Floats
+    doubts: Floats
     weights: Floats
     clusters: Ints | None
 
     @classmethod
     def of(
-        cls, evidence: Evidence, effects: Floats, term: int, weights: Floats, clusters: Ints | None
+        cls,
+        evidence: Evidence,
+        effects: Floats,
+        errors: Floats,
+        term: int,
+        weights: Floats,
+        clusters: Ints | None,
     ) -> "Projector":
         information = evidence.information[:, term]
         information = np.maximum(information, _LEAST_INFORMATION * information.mean())
         scores, curvatures = evidence.at(effects)[:, term], evidence.curvatures[:, term]
+        doubts = errors[:, term] * (1 - evidence.information[:, term] / information)
         return cls(
-            effects[:, term], scores / information, curvatures / information, weights, clusters
+            effects[:, term],
+            scores / information,
+            curvatures / information,
+            doubts,
+            weights,
+            clusters,
         )
 
     def __call__(self, rows: Ints, design: Floats) -> Floats:
@@ -110,4 +126,5 @@ class Projector:
         errors = (
             np.sqrt((influence**2).sum(axis=0) * len(influence) / df) if df > 0 else np.nan * step
         )
+        errors = np.hypot(errors, to_terms @ inverse @ weighted.T @ self.doubts[rows])
         return np.column_stack([to_terms @ (fitted + step), errors, np.full(len(step), max(df, 1))])

@@ -140,7 +140,7 @@ class ModelForest(Inference, BaseEstimator):
                 analysis, forest, LocalFits(analysis.base, forest, self.n_jobs), True, by_position
             )
         self._seed, self._is_refined = seed, is_refined
-        for stale in ("_refinement", "_corrections"):
+        for stale in ("_refinement", "_corrections", "_errors"):
             self.__dict__.pop(stale, None)
         if is_refined:
             self._refined(None)

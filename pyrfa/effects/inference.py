@@ -50,7 +50,8 @@ class Inference(Personalised):
         refinement = self._refinement
         with serial_blas():
             blocks = refinement.trend(x, self.n_jobs, with_variance)
-        blocks[:, 1 : 1 + len(refinement.shares)] += refinement.shares * self._corrections(x)
+        effects = blocks[:, 1 : 1 + len(refinement.shares)]
+        effects[:] = refinement.corrected(effects, self._corrections(x))
         return blocks
 
     def _refined(self, x: Floats | None) -> Floats | None:
@@ -83,11 +84,21 @@ class Inference(Personalised):
         )
         return self._by_contrast([pd.DataFrame(part, index, names) for part in parts.T])
 
+    @cached_property
+    def _errors(self) -> Floats:
+        """Of the refined effects at the rows used."""
+        refinement = self._refinement
+        with serial_blas():
+            blocks = refinement.trend(self.forest_.x, self.n_jobs, with_variance=True)
+        return np.sqrt(blocks[:, -len(refinement.unseen) :] + refinement.unseen)
+
     def _projectors(self) -> list[Projector]:
         refinement, analysis = self._refinement, self._analysis
         weights, clusters = analysis.base.data.weights, analysis.sample.clusters
         return [
-            Projector.of(refinement.evidence, refinement.out_of_bag, term, weights, clusters)
+            Projector.of(
+                refinement.evidence, refinement.out_of_bag, self._errors, term, weights, clusters
+            )
             for term in range(analysis.n_effects)
         ]
 

@@ -29,6 +29,8 @@ MUTUAL = 2.0
 _LEAST_CURVATURE = 0.1
 # Variation in the effect that is worth this many parameters usually escapes notice.
 _UNSEEN_PARAMETERS = 2.0
+# Between two arms, where a lack of events can drive an effect without end.
+_AS_GOOD_AS_INFINITE = 10.0
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,14 @@ class Refinement:
     shares: Floats
     unseen: Floats
     corrections: Floats  # the forest's at the training rows, out of bag and before `shares`
+    bound: float
+
+    def corrected(self, effects: Floats, corrections: Floats) -> Floats:
+        return np.clip(effects + self.shares * corrections, -self.bound, self.bound)
 
     @property
     def out_of_bag(self) -> Floats:
-        return self.evidence.effects + self.shares * self.corrections
+        return self.corrected(self.evidence.effects, self.corrections)
 
 
 class Corrections:
@@ -91,8 +97,10 @@ def _outcome_target(analysis: Analysis, propensity: Floats) -> Target:
     treatment, centres = analysis.treatment, analysis.centres
     change = propensity - (0 if centres.propensity is None else centres.propensity)
     data = centred_data(analysis.base.data, Centres(None, change, -centres.offset))
-    arms = np.eye(len(treatment.arms))[:, 1:]
-    if not treatment.arms:
+    if treatment.arms:
+        # In the order in which they occur, which their labels cannot change.
+        arms = treatment.terms[np.sort(np.unique(treatment.values, return_index=True)[1])]
+    else:
         arms = treatment.values.mean() + treatment.values.std() * np.array([[-1], [1]])
     return Target(
         analysis.family,
@@ -120,4 +128,9 @@ def refine(analysis: Analysis, forest: Forest, seed: Seed, n_jobs: int | None) -
     total = np.maximum(evidence.curvatures.sum(axis=0), 1e-150)
     one_parameter = (sum_by_unit(clusters, evidence.scores) ** 2).sum(axis=0) / total**2
     unseen = _UNSEEN_PARAMETERS * one_parameter + shares * information / total
-    return Refinement(trend, evidence, shares, unseen, corrections)
+    bound = (
+        _AS_GOOD_AS_INFINITE / np.ptp(analysis.treatment.terms)
+        if analysis.needed_rows()
+        else np.inf
+    )
+    return Refinement(trend, evidence, shares, unseen, corrections, float(bound))

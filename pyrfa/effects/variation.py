@@ -32,41 +32,43 @@ def _statistics(
     patterns: Callable[[Work], Iterator[Any]],
     scores: Floats,
     curvatures: Floats,
-    clusters: Ints | None,
+    squares: SquaredScores,
 ) -> Floats:
-    """Robust score statistics of some patterns in the rows, each beside a constant effect."""
+    """Robust score statistics of some patterns in the rows, beside the first, which is constant."""
     scores = scores - curvatures * scores.sum() / curvatures.sum()
-    both = np.column_stack([scores, curvatures / curvatures.sum()])
-    totals, means = np.sum(list(patterns(lambda values, batch: values @ both[batch])), axis=0).T
-    squares = SquaredScores(clusters, len(means))
-    for part in patterns(
-        lambda values, batch: squares.part((values - means[:, None]) * scores[batch], batch)
+    both, sums = np.column_stack([scores, curvatures / curvatures.sum()]), []
+    for products, part in patterns(
+        lambda v, batch: (v @ both[batch], squares.part(v * scores[batch], batch))
     ):
+        sums.append(products)
         squares.add(*part)
-    return totals / np.sqrt(np.maximum(squares.total(), 1e-300))
+    totals, means = np.sum(sums, axis=0).T
+    variances = squares.variances(means[None])
+    return (totals / np.sqrt(np.maximum(variances, 1e-12 * variances.max() + 1e-300)))[1:]
 
 
 def assess_variation(
     refinement: Refinement, x: Floats, clusters: Ints | None, n_jobs: int | None
 ) -> HeterogeneityTest:
     """Score tests along each covariate and along the out-of-sample fit, joined by Bonferroni's rule."""
-    evidence, atoms, fits = refinement.evidence, refinement.trend.atoms, refinement.out_of_bag.T
+    evidence, atoms = refinement.evidence, refinement.trend.atoms
+    fits = refinement.out_of_bag - refinement.out_of_bag.mean(axis=0)
+    fits = (fits / np.maximum(fits.std(axis=0), 1e-300)).T
     tested = np.flatnonzero(np.isin(atoms.shapes, list(_SHARES)))
     shapes = atoms.shapes[tested]
     shares = np.array([_SHARES[shape] for shape in shapes]) / np.bincount(shapes)[shapes]
 
     def patterns(work: Work) -> Iterator[Any]:
-        return over_atoms(
-            lambda values, batch: work(np.vstack([fits[:, batch], values[tested]]), batch),
-            atoms,
-            x,
-            n_jobs,
-        )
+        def on_batch(values: Floats, batch: slice) -> Any:
+            return work(np.vstack([values[0], fits[:, batch], values[tested]]), batch)
+
+        return over_atoms(on_batch, atoms, x, n_jobs)
 
     df, least = (len(x) if clusters is None else clusters.max() + 1) - 1, 1.0
     at_zero = evidence.at(np.zeros(1))
     for term in np.flatnonzero(evidence.curvatures.any(axis=0)):
-        found = _statistics(patterns, at_zero[:, term], evidence.curvatures[:, term], clusters)
+        squares = SquaredScores(clusters, 1 + len(fits) + len(tested), 1)
+        found = _statistics(patterns, at_zero[:, term], evidence.curvatures[:, term], squares)
         singles = 2 * stdtr(df, -np.abs(found[len(fits) :])) / shares
         own = stdtr(df, -found[term] / np.sqrt(MUTUAL)) / (1 - shares.sum())
         least = min(least, own, *singles)

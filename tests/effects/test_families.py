@@ -83,7 +83,7 @@ def test_the_five_strategies_by_their_formulas(family):
     }
     for position, (centering, (centre, offset)) in enumerate(expected.items()):
         given = dict([("propensity", e), ("linear_predictor", eta)][:position])
-        fit = forest(family, centering=centering, **given)
+        fit = forest(family, centering=centering, refine=False, **given)
         assert_allclose(fit.centre_, centre, atol=1e-12)
         assert_allclose(fit.offset_, offset, atol=1e-12)
     model = sm.families.Binomial() if family == "binomial" else sm.families.Poisson()

@@ -29,7 +29,13 @@ def test_centring_removes_confounding():
     )
     errors = {
         centering: np.mean(
-            (forest(data, covariates=".", centering=centering, ntree=200).predict(new) - 1) ** 2
+            (
+                forest(data, covariates=".", centering=centering, ntree=200, refine=False).predict(
+                    new
+                )
+                - 1
+            )
+            ** 2
         )
         for centering in ("none", "treatment", "robinson")
     }
@@ -39,7 +45,7 @@ def test_centring_removes_confounding():
 
 def test_the_effect_is_the_weighted_fit_of_the_centred_model():
     data = mixed(missing=0.1)
-    fit = forest(data, treatment="w + offset(main)", weights="weight")
+    fit = forest(data, treatment="w + offset(main)", weights="weight", refine=False)
     design = np.column_stack([np.ones(300), data["w"] - fit.propensity_])
     outcome = (data["y"] - data["main"] - fit.offset_).to_numpy()
     for targets in (NEW, None):
@@ -178,7 +184,8 @@ def test_a_region_with_one_arm_is_finite_and_marked(centering):
 
 
 def test_few_trees_and_few_rows():
-    fit = forest(mixed(), ntree=2)
+    assert np.isfinite(forest(mixed(), ntree=2).predict()).all()
+    fit = forest(mixed(), ntree=2, refine=False)
     never = fit.forest_weights().sum(axis=1) == 0
     assert fit.n_never_out_of_bag_ == never.sum() > 0
     assert (fit.predict()[never] == fit.constant_effect_).all() and not fit.identified()[

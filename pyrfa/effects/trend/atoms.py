@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 from scipy.linalg import eigh
 
-from pyrfa.arrays import Floats, Ints
+from pyrfa.arrays import Floats, Ints, combine_rows
 from pyrfa.data.columns import Column
 from pyrfa.data.covariates import stacked
 from pyrfa.nuisance.features import (
@@ -55,7 +55,7 @@ class Curves:
 
     def __call__(self, lines: Floats) -> Floats:
         position = np.interp(
-            self.direction @ lines[self.terms], self.knots, np.arange(len(self.knots))
+            combine_rows(self.direction, lines[self.terms]), self.knots, np.arange(len(self.knots))
         )
         piece = np.minimum(position.astype(np.intp), len(self.knots) - 2)
         rises = (self.values[:, 1:] - self.values[:, :-1]).take(piece, axis=1)

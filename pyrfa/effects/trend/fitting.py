@@ -21,7 +21,7 @@ from pyrfa.trees.streams import Seed, child_seed
 
 FOLDS = 10
 _DRAWS, _FINAL_DRAWS = 100, 600
-_WORTH_A_REFIT = 0.01
+_WORTH_A_REFIT, _BEYOND = 0.01, 0.05
 # Coefficients are sized by one row's noise, but on a link's scale only within these bounds.
 _LINK_UNITS = (0.5, 1.8)
 
@@ -122,9 +122,10 @@ class Fitter:
     def _one_arm_loadings(self) -> Floats:
         if not self.target.has_arms:
             return np.empty((0, len(self.blocks)))
-        shares = self.target.centre.mean(axis=0)
-        effects = np.vstack([-np.ones(self.n_effects), np.eye(self.n_effects)])
-        return np.column_stack([np.append(1 - shares.sum(), shares), effects])
+        arms, shares = self.target.arms, self.target.centre.mean(axis=0)
+        is_reference = 1 - arms.sum(axis=1, keepdims=True)
+        own_share = arms @ shares[:, None] + is_reference * (1 - shares.sum())
+        return np.hstack([own_share, arms - is_reference])
 
     def _propose(self, rows: WorkingRows, seed: Seed) -> None:
         offsets = (self.target.arms - self.target.centre.mean(axis=0)) / self.spans[
@@ -167,7 +168,9 @@ class Fitter:
         )
         prior, ties = with_one_arm_lines(prior, self.atoms, self.free, self._one_arm_loadings())
         start = np.array([known.get(column, 0.0) for column in map(tuple, self.free.tolist())])
-        sums = rows.sums(self.atoms, self.columns, self.setting.folds if by_fold else None)
+        sums = rows.sums(
+            self.atoms, self.columns, len(self.fixed), self.setting.folds if by_fold else None
+        )
         n_draws = _FINAL_DRAWS if by_fold and self.n_effects else _DRAWS
         self.posterior: Posterior = find_posterior(
             sums, prior, ties, start, n_draws, seed, rows.n_jobs
@@ -181,7 +184,11 @@ class Fitter:
     def held_out(self) -> HeldOut:
         """Runs a round that also fits without each fold."""
         self.round(by_fold=True)
-        values = self._coefficients(self.rows, self.posterior.fold_means)
+        values, blocks = self._coefficients(self.rows, self.posterior.fold_means), self.blocks
+        # As at new rows: one wild prediction would dominate a likelihood that has an exponential.
+        margins = _BEYOND * np.ptp(blocks, axis=1, keepdims=True) + _BEYOND
+        low, high = blocks.min(axis=1, keepdims=True), blocks.max(axis=1, keepdims=True)
+        values[: len(blocks)] = np.clip(values[: len(blocks)], low - margins, high + margins)
         predictor = self.unit * (values * self.rows.multipliers).sum(axis=0)
         model = model_given(self.target.family, self.data, predictor)
         return HeldOut(model, self._to_effects(values, model))

@@ -14,6 +14,7 @@ from pyrfa.parallel import run_batches, spans
 Result = TypeVar("Result")
 
 _CELLS_PER_BATCH = 1_000_000
+_FAR_OUT = 3.0
 
 
 def over_atoms(
@@ -24,24 +25,35 @@ def over_atoms(
     return run_batches(lambda batch: work(atoms(x[batch]), batch), batches, n_jobs)
 
 
+def tamed(values: Floats) -> Floats:
+    """A product's factors. Unbounded, one far-out row could be all that it describes."""
+    return np.clip(values, -_FAR_OUT, _FAR_OUT)
+
+
 def atom_products(values: Floats, columns: Ints) -> Floats:
     """Columns x rows, before their multipliers."""
     products, pairs = values[columns[:, 1]], np.flatnonzero(columns[:, 2])
-    products[pairs] *= values[columns[pairs, 2]]
+    products[pairs] = tamed(products[pairs]) * tamed(values[columns[pairs, 2]])
     return products
 
 
 class SquaredScores:
-    """Adds up each score within independent units, batch by batch, and then their squares."""
+    """Adds up scores within independent units, batch by batch, and then their squares.
 
-    def __init__(self, clusters: Ints | None, n_scores: int) -> None:
-        self.clusters = clusters
-        self.sums = np.zeros((1 if clusters is None else clusters.max() + 1, n_scores))
+    The first `n_fixed` scores belong to parameters that are estimated beside each of the others.
+    """
+
+    def __init__(self, clusters: Ints | None, n_scores: int, n_fixed: int) -> None:
+        self.clusters, self.n_fixed = clusters, n_fixed
+        self.sums = np.zeros((1 + n_fixed if clusters is None else clusters.max() + 1, n_scores))
+
+    def _products(self, scores: Floats) -> Floats:
+        return np.vstack([scores[: self.n_fixed] @ scores.T, np.einsum("jr,jr->j", scores, scores)])
 
     def part(self, scores: Floats, batch: slice) -> tuple[Ints, Floats]:
         """Of scores x rows. Threads may call this; `add` takes the results in order."""
         if self.clusters is None:
-            return np.zeros(1, dtype=np.intp), np.einsum("jr,jr->j", scores, scores)[None]
+            return np.arange(len(self.sums)), self._products(scores)
         present, codes = np.unique(self.clusters[batch], return_inverse=True)
         members = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
         return present, members @ scores.T
@@ -49,9 +61,12 @@ class SquaredScores:
     def add(self, units: Ints, sums: Floats) -> None:
         self.sums[units] += sums
 
-    def total(self) -> Floats:
-        return (
-            self.sums[0] if self.clusters is None else np.einsum("cj,cj->j", self.sums, self.sums)
+    def variances(self, loadings: Floats) -> Floats:
+        """Of each score less `loadings` (fixed x scores) times the fixed ones."""
+        products = self.sums if self.clusters is None else self._products(self.sums.T)
+        shared = products[:-1]
+        return products[-1] + (loadings * (shared[:, : self.n_fixed] @ loadings - 2 * shared)).sum(
+            axis=0
         )
 
 
@@ -74,10 +89,10 @@ class WorkingRows:
     clusters: Ints | None
     n_jobs: int | None
 
-    def sums(self, atoms: Atoms, columns: Ints, folds: Ints | None = None) -> Sums:
+    def sums(self, atoms: Atoms, columns: Ints, n_fixed: int, folds: Ints | None) -> Sums:
         """Clusters, weights and unequal variances raise a column's noise, as in a sandwich."""
         roots, n_folds = np.sqrt(self.weights), 1 if folds is None else folds.max() + 1
-        size, squares = len(columns), SquaredScores(self.clusters, len(columns))
+        size, squares = len(columns), SquaredScores(self.clusters, len(columns), n_fixed)
 
         def work(values: Floats, batch: slice) -> tuple[Floats, Floats, Ints, Floats]:
             design = atom_products(values, columns)
@@ -99,5 +114,11 @@ class WorkingRows:
             grams += gram
             products += product
             squares.add(units, score)
-        information = np.maximum(np.einsum("fjj->j", grams), 1e-300)
-        return Sums(grams, products, np.maximum(squares.total() / information, self.noise))
+        shared = grams[:, :n_fixed].sum(axis=0)
+        loadings = np.linalg.pinv(shared[:, :n_fixed], rcond=1e-12, hermitian=True) @ shared
+        loadings[:, :n_fixed] = 0
+        information = np.einsum("fjj->j", grams)
+        left = np.maximum(
+            information - (loadings * shared).sum(axis=0), 1e-6 * information + 1e-300
+        )
+        return Sums(grams, products, np.maximum(squares.variances(loadings) / left, self.noise))

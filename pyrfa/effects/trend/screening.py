@@ -7,7 +7,7 @@ import numpy as np
 from pyrfa.arrays import Floats, Ints
 from pyrfa.effects.trend.atoms import Atoms, Shape
 from pyrfa.effects.trend.priors import column_shapes, covariates_in_use, make_prior
-from pyrfa.effects.trend.rows import WorkingRows, over_atoms
+from pyrfa.effects.trend.rows import WorkingRows, over_atoms, tamed
 from pyrfa.effects.trend.sampler import Prior
 
 _PAIRED_ATOMS = 50
@@ -34,7 +34,7 @@ def _score_candidates(
         factors, weights, lines = (
             rows.multipliers[:n_blocks, batch],
             rows.weights[batch],
-            values[paired],
+            tamed(values[paired]),
         )
         scores, information = factors * weights * rows.errors[batch], factors**2 * weights
         sums = [(scores, values, lines), (information, values**2, lines**2)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyrfa.arrays import Floats, Ints
+from pyrfa.arrays import Floats, Ints, combine_rows
 from pyrfa.effects.trend.atoms import Atoms
 from pyrfa.effects.trend.rows import atom_products, over_atoms
 
@@ -25,7 +25,7 @@ class Trend:
 
         def work(values: Floats, _: slice) -> Floats:
             terms = [(own, atom_products(values, self.columns[own])) for own in blocks]
-            means = np.column_stack([self.mean[own] @ t for own, t in terms])
+            means = np.column_stack([combine_rows(self.mean[own], t) for own, t in terms])
             variances = (
                 np.einsum("jr,jr->r", self.covariance[np.ix_(own, own)] @ t, t)
                 for own, t in terms
