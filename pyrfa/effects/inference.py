@@ -50,8 +50,8 @@ class Inference(Personalised):
         refinement = self._refinement
         with serial_blas():
             blocks = refinement.trend(x, self.n_jobs, with_variance)
-        effects = blocks[:, 1 : 1 + len(refinement.shares)]
-        effects[:] = refinement.corrected(effects, self._corrections(x))
+        effects = blocks[:, 1 : 1 + len(refinement.unseen)]
+        effects[:] = refinement.corrected(effects, self._corrections(x, effects))
         return blocks
 
     def _refined(self, x: Floats | None) -> Floats | None:

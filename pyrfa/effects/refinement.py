@@ -1,7 +1,6 @@
 """Refined effects: a trend, and as much of the forest on its residuals as holds out of sample."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,43 +34,56 @@ _AS_GOOD_AS_INFINITE = 10.0
 
 @dataclass(frozen=True)
 class Refinement:
-    """For each effect, `shares` is the forest's part and `unseen` a variance beyond the trend's."""
+    """Effects are the trend plus `shares` (2 x effects) of the forest's two corrections to it.
+
+    `unseen` is a variance beyond the trend's own.
+    """
 
     trend: Trend
     evidence: Evidence
     shares: Floats
     unseen: Floats
-    corrections: Floats  # the forest's at the training rows, out of bag and before `shares`
     bound: float
+    out_of_bag: Floats
 
     def corrected(self, effects: Floats, corrections: Floats) -> Floats:
-        return np.clip(effects + self.shares * corrections, -self.bound, self.bound)
-
-    @property
-    def out_of_bag(self) -> Floats:
-        return self.corrected(self.evidence.effects, self.corrections)
+        return np.clip(
+            effects + (self.shares[:, None] * corrections).sum(axis=0), -self.bound, self.bound
+        )
 
 
 class Corrections:
-    """One Newton step from the trend, under the forest weights."""
+    """One Newton step under the forest weights: from the trend, and from no trend at all."""
 
     def __init__(self, forest: Forest, evidence: Evidence, n_jobs: int | None) -> None:
-        self.forest, self.evidence, self.n_jobs = forest, evidence, n_jobs
+        floored = evidence.curvatures + _LEAST_CURVATURE * evidence.curvatures.mean(axis=0)
+        features = np.hstack([evidence.scores, floored * evidence.effects, floored])
+        self.sums, self.n_jobs = WeightedSums(forest, features, n_jobs), n_jobs
 
-    @cached_property
-    def _sums(self) -> WeightedSums:
-        curvatures = self.evidence.curvatures
-        floored = curvatures + _LEAST_CURVATURE * curvatures.mean(axis=0)
-        return WeightedSums(self.forest, np.hstack([self.evidence.scores, floored]), self.n_jobs)
+    def __call__(self, x: Floats | None, trend: Floats) -> Floats:
+        """2 x rows x effects. Adding all of the second gives about the plain forest."""
+        parts = self.sums.forest.at_leaves(lambda leaves, _: self.sums(leaves), x, self.n_jobs)
+        scores, smoothed, curvatures = np.hsplit(np.concatenate(parts), 3)
+        return np.array([scores, scores + smoothed - curvatures * trend]) / np.maximum(
+            curvatures, 1e-300
+        )
 
-    def __call__(self, x: Floats | None) -> Floats:
-        sums = self._sums
 
-        def work(leaves: Ints, _: slice) -> Floats:
-            scores, curvatures = np.hsplit(sums(leaves), 2)
-            return scores / np.maximum(curvatures, 1e-300)
-
-        return np.concatenate(self.forest.at_leaves(work, x, self.n_jobs))
+def _weigh(corrections: Floats, evidence: Evidence, clusters: Ints | None) -> tuple[Floats, Floats]:
+    """For each effect: a share of the better out-of-bag correction, and the variance still unseen."""
+    shares, unseen = np.zeros(corrections.shape[::2]), []
+    for term, (scores, curvatures) in enumerate(
+        zip(evidence.scores.T, evidence.curvatures.T, strict=True)
+    ):
+        candidates, total = corrections[:, :, term], max(curvatures.sum(), 1e-150)
+        information = np.maximum(candidates**2 @ curvatures, 1e-300)
+        best = np.argmax(candidates @ scores / np.sqrt(information))
+        shares[best, term] = share = sceptical_share(
+            sum_by_unit(clusters, scores * candidates[best]), information[best], MUTUAL
+        )
+        one_parameter = (sum_by_unit(clusters, scores) ** 2).sum() / total**2
+        unseen.append(_UNSEEN_PARAMETERS * one_parameter + share * information[best] / total)
+    return shares, np.array(unseen)
 
 
 def _shared_setting(sample: Sample, x: Floats, seed: Seed, n_jobs: int | None) -> Setting:
@@ -119,18 +131,13 @@ def refine(analysis: Analysis, forest: Forest, seed: Seed, n_jobs: int | None) -
         setting, _outcome_target(analysis, propensity), child_seed(seed, 2)
     )
     evidence, clusters = gather_evidence(analysis.treatment, propensity, held_out), setting.clusters
-    corrections = Corrections(forest, evidence, n_jobs)(None)
-    scores = sum_by_unit(clusters, evidence.scores * corrections)
-    information = (evidence.curvatures * corrections**2).sum(axis=0)
-    shares = np.array(
-        [sceptical_share(*pair, MUTUAL) for pair in zip(scores.T, information, strict=True)]
-    )
-    total = np.maximum(evidence.curvatures.sum(axis=0), 1e-150)
-    one_parameter = (sum_by_unit(clusters, evidence.scores) ** 2).sum(axis=0) / total**2
-    unseen = _UNSEEN_PARAMETERS * one_parameter + shares * information / total
+    corrections = Corrections(forest, evidence, n_jobs)(None, evidence.effects)
     bound = (
         _AS_GOOD_AS_INFINITE / np.ptp(analysis.treatment.terms)
         if analysis.needed_rows()
         else np.inf
     )
-    return Refinement(trend, evidence, shares, unseen, corrections, float(bound))
+    found = Refinement(
+        trend, evidence, *_weigh(corrections, evidence, clusters), float(bound), evidence.effects
+    )
+    return replace(found, out_of_bag=found.corrected(evidence.effects, corrections))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints, sum_by_unit
-from pyrfa.effects.trend.atoms import Atoms
+from pyrfa.effects.trend.atoms import Atoms, Shape
 from pyrfa.effects.trend.posterior import Posterior, find_posterior, sceptical_share
-from pyrfa.effects.trend.priors import with_one_arm_lines
+from pyrfa.effects.trend.priors import column_shapes, with_one_arm_lines
 from pyrfa.effects.trend.rows import WorkingRows, atom_products, over_atoms
 from pyrfa.effects.trend.screening import choose_columns
 from pyrfa.effects.trend.search import RuleFinder, with_index_curves
@@ -63,6 +63,8 @@ class HeldOut(NamedTuple):
 
 class Fitter:
     """Inside, responses are in `unit`s and multipliers have a standard deviation of about 1/2."""
+
+    posterior: Posterior
 
     def __init__(self, setting: Setting, target: Target, seed: Seed) -> None:
         self.setting, self.target, self.seed = setting, target, seed
@@ -128,12 +130,19 @@ class Fitter:
         return np.hstack([own_share, arms - is_reference])
 
     def _propose(self, rows: WorkingRows, seed: Seed) -> None:
+        # Rules are sought where smooth columns may only stand in for them.
+        is_smooth = column_shapes(self.atoms, self.columns) < Shape.STEP
+        smooth = (
+            self.blocks
+            if is_smooth.all()
+            else self._coefficients(rows, self.posterior.mean[None] * is_smooth)[: len(self.blocks)]
+        )
         offsets = (self.target.arms - self.target.centre.mean(axis=0)) / self.spans[
             : self.n_effects
         ]
         by_arm = self.blocks[0] + offsets @ self.blocks[1:]
         self.atoms = with_index_curves(self.atoms, rows.x, np.vstack([self.blocks, by_arm]))
-        for block, fitted in enumerate(self.blocks):
+        for block, fitted in enumerate(smooth):
             self.atoms = self.setting.finder.extend(
                 self.atoms, rows, block, fitted, child_seed(seed, block)
             )
@@ -172,9 +181,7 @@ class Fitter:
             self.atoms, self.columns, len(self.fixed), self.setting.folds if by_fold else None
         )
         n_draws = _FINAL_DRAWS if by_fold and self.n_effects else _DRAWS
-        self.posterior: Posterior = find_posterior(
-            sums, prior, ties, start, n_draws, seed, rows.n_jobs
-        )
+        self.posterior = find_posterior(sums, prior, ties, start, n_draws, seed, rows.n_jobs)
         self.last, self.inclusion = self.posterior.last, self.posterior.inclusion
         values = self._coefficients(rows, self.posterior.mean[None])
         self.blocks = values[: len(self.blocks)]

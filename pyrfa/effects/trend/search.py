@@ -114,7 +114,7 @@ class RuleFinder:
     def extend(
         self, atoms: Atoms, rows: WorkingRows, block: int, fitted: Floats, seed: Seed
     ) -> Atoms:
-        """Rules for all of one multiplier's coefficient, and for what the `fitted` one leaves."""
+        """Rules for what the fit leaves of a multiplier's coefficient, alone and plus `fitted`."""
         factor = rows.multipliers[block]
         factor = np.copysign(np.maximum(np.abs(factor), _LEAST_MULTIPLIER), factor)
         weights, left_over = rows.weights * factor**2 / rows.noise, rows.errors / factor
