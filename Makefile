@@ -6,7 +6,7 @@ BIN := .venv/bin
 SOURCES := $(shell find pyrfa -name '*.py')
 export PYRFA_R_PYTHON := $(abspath $(R_ENV))/bin/python
 
-.PHONY: demo test lint parity record bench validate
+.PHONY: demo test lint parity record bench validate study
 
 demo: .venv/.kernels
 	$(BIN)/python examples/demo.py
@@ -30,6 +30,9 @@ bench: .venv/.bench .venv/.kernels $(R_ENV)/.built
 
 validate: .venv/.kernels
 	$(BIN)/python -m validation.rfa_study
+
+study: .venv/.bench .venv/.kernels $(R_ENV)/.built
+	$(BIN)/python -m validation.forest_study
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv
