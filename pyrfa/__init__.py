@@ -4,13 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pyrfa import datasets, ports
+    from pyrfa import datasets, parity, plots, ports
     from pyrfa.average.result import RFAResult
     from pyrfa.average.stacked import rfa
+    from pyrfa.data.files import read_data
     from pyrfa.effects.estimator import ModelForest, effect_forest
     from pyrfa.effects.tree import effect_tree
+    from pyrfa.storage.files import load
 
-__all__ = ["ModelForest", "RFAResult", "datasets", "effect_forest", "effect_tree", "ports", "rfa"]
+__all__ = [
+    "ModelForest",
+    "RFAResult",
+    "datasets",
+    "effect_forest",
+    "effect_tree",
+    "load",
+    "parity",
+    "plots",
+    "ports",
+    "read_data",
+    "rfa",
+]
 
 # Names load on first use, as pandas, Numba and scikit-learn take seconds to import.
 _HOMES = {
@@ -18,6 +32,8 @@ _HOMES = {
     "RFAResult": "average.result",
     "effect_forest": "effects.estimator",
     "effect_tree": "effects.tree",
+    "load": "storage.files",
+    "read_data": "data.files",
     "rfa": "average.stacked",
 }
 

@@ -1,5 +1,7 @@
-"""Running batches of work on threads, in an order that does not depend on their number."""
+"""Running batches of work on threads or a cluster, in an order that depends on neither."""
 
+import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -44,16 +46,64 @@ def spans(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
+def _on_threads(
+    work: Callable[[Batch], Result], batches: Sequence[Batch], threads: int
+) -> Iterator[Result]:
+    """Not joblib's threads: it polls for results, which costs short jobs 10 ms each."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from pool.map(work, batches)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for the last batches
+
+
 def run_batches(
     work: Callable[[Batch], Result], batches: Sequence[Batch], n_jobs: int | None
 ) -> Iterator[Result]:
     """Yield work(batch) for each batch, in order."""
     threads = min(thread_count(n_jobs), len(batches))
-    if threads <= 1:
-        yield from map(work, batches)
-        return
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield from pool.map(work, batches)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return map(work, batches) if threads <= 1 else _on_threads(work, batches, threads)
+
+
+def _dask_client() -> Any:
+    """That of `joblib.parallel_config(backend="dask")`, if one is in force."""
+    from joblib.parallel import get_active_backend
+
+    return getattr(get_active_backend()[0], "client", None)
+
+
+def _on_worker(work: Callable[[Batch], Result], batch: Batch) -> Result:
+    with serial_blas():
+        return work(batch)
+
+
+def _on_cluster(
+    work: Callable[[Batch], Result], batches: Sequence[Batch], client: Any
+) -> Iterator[Result]:
+    import cloudpickle
+    from joblib import Parallel, delayed
+
+    # As a task's result, the work and its data reach each worker once. Unlike scattered data, which
+    # Dask's warning recommends, they also survive the death of a worker that holds them.
+    with warnings.catch_warnings(action="ignore"):
+        shared = client.submit(cloudpickle.loads, cloudpickle.dumps(work), pure=False)
+    parallel = Parallel(-1, batch_size=1, pre_dispatch="all", return_as="generator")
+    yield from parallel(delayed(_on_worker)(shared, batch) for batch in batches)
+
+
+def spread_batches(
+    work: Callable[[Batch], Result], batches: Sequence[Batch], n_jobs: int | None, doing: str
+) -> Iterator[Result]:
+    """`run_batches` for long work: it shows progress, and uses a Dask cluster if joblib has one.
+
+    `work` must change nothing outside itself, and call kernels only through importable functions.
+    """
+    if len(batches) <= 1:
+        return map(work, batches)
+    from tqdm import tqdm
+
+    client = None if n_jobs == 1 else _dask_client()
+    results = _on_cluster(work, batches, client) if client else run_batches(work, batches, n_jobs)
+    is_hidden = False if "ipykernel" in sys.modules else None  # None: unless there is a terminal
+    bar = tqdm(results, doing, len(batches), False, unit="batch", delay=2, disable=is_hidden)
+    return iter(bar)

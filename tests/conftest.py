@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+from types import SimpleNamespace
+
 import matplotlib
 import pytest
 from hypothesis import settings
@@ -40,9 +43,13 @@ def pytest_terminal_summary(terminalreporter, config):
 
 
 @pytest.fixture
-def r(request):
+def reference(request):
+    return request.config.stash[REFERENCE]
+
+
+@pytest.fixture
+def r(request, reference):
     """Call a function of r_reference, live or from its recording."""
-    reference = request.config.stash[REFERENCE]
 
     def call(function, **arguments):
         result, source, versions = reference.call(function, arguments)
@@ -53,8 +60,20 @@ def r(request):
 
 
 @pytest.fixture
-def live_r(request):
-    reference = request.config.stash[REFERENCE]
+def live_r(reference):
     if reference.mode == "recorded":
         pytest.skip("needs R: run `make parity`")
     return reference.worker
+
+
+@pytest.fixture
+def r_side(request, reference, monkeypatch):
+    """`pyrfa.parity.compare` gets R's side from the same source as all other tests."""
+
+    def send(message):
+        reply, source = reference.send(message)
+        request.node.user_properties.append(("R", (source, request.node.name, reply["versions"])))
+        return {"seconds": 0.0} | reply
+
+    worker = nullcontext(SimpleNamespace(send=send))
+    monkeypatch.setattr("pyrfa.parity.comparing.RWorker", lambda timeout: worker)

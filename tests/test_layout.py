@@ -12,6 +12,9 @@ LAYERS = [
     ["nuisance"],
     ["average", "effects"],
     ["ports", "plots"],
+    ["storage"],
+    ["parity"],
+    ["cli"],
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
 

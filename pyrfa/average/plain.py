@@ -69,6 +69,18 @@ def adjust_with_whole_factors(
         )
 
 
+def without_group_effects(study: Study, design: Floats) -> tuple[Floats, Floats]:
+    """The outcome and the treatment, and the design."""
+    if study.groups is None:
+        return study.targets, design
+    fixed, random, weights = study.groups.fixed, study.groups.random, study.row_weights
+    remove = MixedModel(fixed, random, weights) if random else FixedEffects(fixed, weights)
+    with serial_blas():
+        targets = remove(study.targets)
+        require_not_absorbed(study, *targets.T)
+        return targets, remove(design)
+
+
 def adjust_with_model_matrix(
     study: Study,
     settings: RegressionSettings,
@@ -78,16 +90,11 @@ def adjust_with_model_matrix(
     n_jobs: int | None,
 ) -> RFAResult:
     """Version 0.2: group effects removed column by column, ranger's trees, estimatr's errors."""
-    design, targets = model_matrix(study.terms, study.covariates), study.targets
+    design = model_matrix(study.terms, study.covariates)
     if not design.names:
         raise ValueError("Every covariate is a factor with one level; one must vary.")
-    if study.groups is not None:
-        fixed, random, weights = study.groups.fixed, study.groups.random, study.row_weights
-        remove = MixedModel(fixed, random, weights) if random else FixedEffects(fixed, weights)
-        with serial_blas():
-            targets = remove(targets)
-            require_not_absorbed(study, *targets.T)
-            design = replace(design, matrix=remove(design.matrix))
+    targets, matrix = without_group_effects(study, design.matrix)
+    design = replace(design, matrix=matrix)
     if learner is None:
         patterns = find_patterns(design.matrix)
         residuals = _forest_residuals(study, patterns, targets, settings, seed, n_jobs)

@@ -12,7 +12,7 @@ from scipy.special import stdtr, stdtrit
 from pyrfa.arrays import Bools, Floats
 from pyrfa.average.inference import Line
 from pyrfa.average.study import Study
-from pyrfa.data.checks import confidence_level
+from pyrfa.data.checks import choice, confidence_level
 from pyrfa.data.design import Design, model_matrix
 from pyrfa.text import Summary, rows_used, summarise
 
@@ -127,11 +127,15 @@ class RFAResult:
     def __repr__(self) -> str:
         return self.summary()
 
-    def plot(self, kind: str = "histogram", ax: "Axes | None" = None) -> "Axes":
-        """`kind` is "histogram" (of `bootate`) or "coefficient"."""
-        from pyrfa.plots.average import plot_average
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
-        return plot_average(self, kind, ax)
+    def plot(self, kind: str = "histogram", ax: "Axes | None" = None) -> "Axes":
+        """`kind` is "histogram" (of `bootate`), "coefficient" or "residuals"."""
+        from pyrfa import plots
+
+        kind = choice("kind", kind, ("histogram", "coefficient", "residuals"))
+        return getattr(plots, "plot_resamples" if kind == "histogram" else f"plot_{kind}")(self, ax)
 
 
 def r_squared(target: Floats, residuals: Floats, weights: Floats) -> float:

@@ -16,6 +16,7 @@ from pyrfa.data.roles import (
     as_treatment,
     require_clusters,
     require_covariates,
+    require_modest,
     require_variation,
 )
 from pyrfa.data.syntax import Expr
@@ -114,6 +115,7 @@ def read_study(
         table.frame.index[keep],
         n_dropped,
     )
+    require_modest(list(study.covariates.values()))
     require_variation(study.outcome, "outcome")
     require_no_separation(study.treatment, list(study.covariates.values()))
     return study

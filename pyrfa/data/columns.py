@@ -13,6 +13,8 @@ Kind = Literal["numeric", "logical", "ordered", "factor"]
 
 _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _IDENTIFIER_LEVELS = 50
+_DATE = r"\d{1,4}[-/. ]+\w{1,9}[-/., ]+\d{2,4}\b|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}"
+_DRESSED_NUMBER = "[-+\u2212($€£ ]*[0-9][0-9.,' \u00a0\u202f]*[-%)$€£ ]*"
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,17 @@ def _level_order(value: Any) -> tuple[int, Any, str]:
     return (1, value.casefold(), value.swapcase()) if isinstance(value, str) else (0, value, "")
 
 
+def _without_arrow_dictionary(series: pd.Series) -> pd.Series:
+    if isinstance(series.dtype, pd.ArrowDtype) and hasattr(
+        series.dtype.pyarrow_dtype, "index_type"
+    ):
+        return series.array.__arrow_array__().to_pandas()
+    return series
+
+
 def as_factor(name: str, series: pd.Series, ordered: bool = False) -> Column:
     """Read any column as a factor. A categorical keeps its order of levels."""
+    series = _without_arrow_dictionary(series)
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes, values = series.cat.codes.to_numpy(), series.cat.categories.tolist()
         order = list(range(len(values)))
@@ -89,6 +100,7 @@ def as_factor(name: str, series: pd.Series, ordered: bool = False) -> Column:
 
 def as_column(name: str, series: pd.Series) -> Column:
     """Read a column by its type: numbers, dates (as days), True/False, text or categorical."""
+    series = _without_arrow_dictionary(series)
     if isinstance(series.dtype, pd.CategoricalDtype):
         return as_factor(name, series)
     content = types.infer_dtype(series, skipna=True)
@@ -121,6 +133,17 @@ def _text_column(name: str, series: pd.Series) -> Column:
         )
     if is_number.sum() > _IDENTIFIER_LEVELS:
         raise ValueError(f"Column {name!r} holds numbers stored as text; convert it. {remedy}")
+    texts = levels.astype("string")
+    if len(levels) > 2 and texts.str.match(_DATE).all():
+        raise ValueError(
+            f"Column {name!r} holds dates as text, such as {levels[0]!r}. Convert it to dates; "
+            f"in a file, write them as 2024-12-31. {remedy}"
+        )
+    if len(levels) > 2 and texts.str.fullmatch(_DRESSED_NUMBER).all() and not is_number.all():
+        raise ValueError(
+            f"Column {name!r} holds numbers with marks or units, such as "
+            f"{levels[~is_number].iloc[0]!r}. Remove those. {remedy}"
+        )
     if len(levels) > max(_IDENTIFIER_LEVELS, rows / 2):
         raise ValueError(
             f"Column {name!r} looks like an identifier: {len(levels):,} different texts in "

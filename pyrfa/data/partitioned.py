@@ -13,9 +13,9 @@ from pyrfa.data.covariates import Covariate, describe
 from pyrfa.data.design import Design, model_matrix
 from pyrfa.data.formula import Terms, expand, names_in, two_sided
 from pyrfa.data.outcomes import outcome_from_array, read_outcome
-from pyrfa.data.roles import require_clusters, require_covariates
+from pyrfa.data.roles import require_clusters, require_covariates, require_modest
 from pyrfa.data.syntax import Expr, parse
-from pyrfa.data.table import Table, numeric
+from pyrfa.data.table import Table, has_names, numeric
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def read_variables(formula: str, data: Any, has_treatment: bool, elsewhere: list
 
 def variables_from_arrays(x: Any, y: Any, treatment: Any) -> Variables:
     """scikit-learn's form. A matrix's columns are named x0, x1, ..."""
-    if not isinstance(x, pd.DataFrame):
+    if not has_names(x):
         if np.ndim(x) != 2:
             raise ValueError(f"X must be a frame or a matrix; its shape is {np.shape(x)}.")
         labelled = [given for given in (y, treatment) if isinstance(given, pd.Series)]
@@ -210,6 +210,7 @@ def select_rows(
         complete = Column("a complete row", np.where(table.frame.isna().any(axis=1), np.nan, 0))
         keep, n_dropped = table.usable_rows([*required, complete], selectors)
     columns = [column.take(keep) for column in variables.covariates.values()]
+    require_modest(columns)
     return Sample(
         variables.outcome.take(keep),
         variables.outcome_expr,

@@ -8,6 +8,7 @@ from pyrfa.arrays import Floats, Ints
 from pyrfa.data.columns import Column, level_label
 from pyrfa.data.formula import names_in
 from pyrfa.data.syntax import Expr
+from pyrfa.limits import MAX_COVARIATES, MAX_LEVELS, require_at_most
 
 
 @dataclass(frozen=True)
@@ -88,3 +89,9 @@ def require_covariates(covariates: list[Expr], outcome: Expr, treatments: list[E
     for role, expr in [("outcome", outcome), *(("treatment", expr) for expr in treatments)]:
         if expr.names() and expr.names() <= available:
             raise ValueError(f"The {role} {str(expr)!r} cannot be among the covariates too.")
+
+
+def require_modest(covariates: list[Column]) -> None:
+    require_at_most(MAX_COVARIATES, len(covariates), "covariates")
+    for column in covariates:
+        require_at_most(MAX_LEVELS, len(column.levels), f"levels in {column.name!r}")

@@ -11,6 +11,7 @@ import pandas as pd
 from pyrfa.arrays import Bools, Floats
 from pyrfa.data.columns import Column, as_column, as_factor
 from pyrfa.data.syntax import Expr
+from pyrfa.limits import MAX_ROWS, require_at_most
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
@@ -40,17 +41,34 @@ _LOGIC: dict[str, Callable[..., Any]] = {
 }
 _UNARY: dict[str, Callable[..., Any]] = {"+": np.positive, "-": np.negative, "!": np.logical_not}
 _FACTORS = {"factor": False, "as.factor": False, "ordered": True, "as.ordered": True}
-_WRAPPERS = ("", "I", "offset")
+TRANSFORMS = (*_FACTORS, *_FUNCTIONS, "", "I", "offset")
+
+
+def has_names(data: Any) -> bool:
+    """Whether the data's columns have names."""
+    is_structured = isinstance(data, np.ndarray) and data.dtype.names is not None
+    return is_structured or isinstance(data, dict) or hasattr(data, "columns")
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """From pandas, polars or Arrow, a dict of columns, or a structured array."""
+    if hasattr(data, "to_pandas"):
+        data = data.to_pandas()
+    elif isinstance(data, dict | np.ndarray) and has_names(data):
+        data = pd.DataFrame(data)
+    if not isinstance(data, pd.DataFrame):
+        raise TypeError(
+            f"The data must be a pandas or polars DataFrame, not {type(data).__name__}."
+        )
+    return data
 
 
 class Table:
     """Evaluates variables. Only the transforms listed in this module can run."""
 
     def __init__(self, data: Any, allow_empty: bool = False, called: str = "The data") -> None:
-        if isinstance(data, dict):
-            data = pd.DataFrame(data)
-        if not isinstance(data, pd.DataFrame):
-            raise TypeError(f"The data must be a pandas DataFrame, not {type(data).__name__}.")
+        data = as_frame(data)
+        require_at_most(MAX_ROWS, len(data), "rows")
         if data.empty and not allow_empty:
             raise ValueError(f"The data frame is empty: {len(data)} rows, {data.shape[1]} columns.")
         self.frame, self.called = data, called
@@ -85,6 +103,9 @@ class Table:
                 f"{argument} must name a column or hold one value for each of the "
                 f"{len(self)} rows; its shape is {np.shape(given)}."
             )
+        if hasattr(given, "to_pandas"):
+            given = given.to_pandas().set_axis(self.frame.index)
+            given = given.rename(given.name or None) if given.ndim == 1 else given
         if isinstance(given, pd.DataFrame):
             given = given.iloc[:, 0]
         if not isinstance(given, pd.Series):
@@ -140,9 +161,8 @@ class Table:
         return self._apply(functions[expr.text], expr)
 
     def _call(self, expr: Expr) -> Column:
-        known = [*_FACTORS, *_FUNCTIONS, *_WRAPPERS]
-        if expr.text not in known:
-            listed = ", ".join(sorted(filter(None, known)))
+        if expr.text not in TRANSFORMS:
+            listed = ", ".join(sorted(filter(None, TRANSFORMS)))
             raise ValueError(f"Formulas cannot call {expr.text}(). They can call: {listed}.")
         if len(expr.args) != 1:
             raise ValueError(f"In {str(expr)!r}, {expr.text}() takes one argument.")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -15,19 +15,17 @@ from pyrfa.data.partitioned import (
     variables_from_arrays,
     with_offset,
 )
-from pyrfa.effects.analysis import analyse, read_formula
+from pyrfa.data.table import has_names
+from pyrfa.effects.analysis import Analysis, analyse, read_formula
 from pyrfa.effects.inference import Inference
 from pyrfa.families.catalogue import find_family
 from pyrfa.parallel import serial_blas
 from pyrfa.text import Summary, summarise
 from pyrfa.trees.control import TreeControl
-from pyrfa.trees.forest import grow_forest
+from pyrfa.trees.forest import Forest, grow_forest
 from pyrfa.trees.local_fits import LocalFits
 from pyrfa.trees.plans import random_samples
-from pyrfa.trees.streams import as_seed, child_seed, own_streams
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from pyrfa.trees.streams import Seed, as_seed, child_seed, own_streams
 
 
 class ModelForest(Inference, BaseEstimator):
@@ -49,6 +47,8 @@ class ModelForest(Inference, BaseEstimator):
 
     The other controls are partykit's, with the paper's values as defaults.
     """
+
+    _PLOTS = ("effects", "density", "dependence", "overlap", "importance", "sorted", "outcome")
 
     def __init__(
         self,
@@ -117,7 +117,7 @@ class ModelForest(Inference, BaseEstimator):
         A censored `y` is a structured array of (event, time), as in scikit-survival.
         """
         variables = with_offset(variables_from_arrays(X, y, treatment), offset)
-        return self._fit(variables, sample_weight, clusters, by_position=not hasattr(X, "columns"))
+        return self._fit(variables, sample_weight, clusters, by_position=not has_names(X))
 
     def _control(self, n_columns: int) -> TreeControl:
         settings = {name: getattr(self, name) for name in TreeControl.__annotations__}
@@ -136,15 +136,26 @@ class ModelForest(Inference, BaseEstimator):
             analysis = analyse(variables.table, sample, family, self, child_seed(seed, 0))
             problem, model = analysis.problem(rules, self.min_size_group)
             forest = grow_forest(problem, model, plan, own_streams(seed, plan.n_trees), self.n_jobs)
-            self._set_fit(
-                analysis, forest, LocalFits(analysis.base, forest, self.n_jobs), True, by_position
-            )
-        self._seed, self._is_refined = seed, is_refined
-        for stale in ("_refinement", "_corrections", "_errors"):
-            self.__dict__.pop(stale, None)
+            self._use(analysis, forest, seed, by_position, is_refined)
         if is_refined:
             self._refined(None)
         return self
+
+    def _use(
+        self, analysis: Analysis, forest: Forest, seed: Seed, by_position: bool, is_refined: bool
+    ) -> None:
+        self._set_fit(analysis, forest, True, by_position)
+        self._seed, self._is_refined = seed, is_refined
+        for stale in ("_refinement", "_corrections", "_errors"):
+            self.__dict__.pop(stale, None)
+
+    def _fitter(self) -> LocalFits:
+        return LocalFits(self._analysis.base, self.forest_, self.n_jobs)
+
+    def _repr_mimebundle_(self, **keywords: Any) -> dict[str, str]:
+        if not hasattr(self, "forest_"):
+            return super()._repr_mimebundle_(**keywords)
+        return {"text/plain": (summary := self.summary()), "text/html": summary._repr_html_()}
 
     def summary(self) -> Summary:
         """The average effect, its spread, whether that is real, and what drives it."""
@@ -173,12 +184,6 @@ class ModelForest(Inference, BaseEstimator):
         return summarise(
             f"{kind} ({self._analysis.family.name}, {self.forest_.trees.n_trees} trees)", lines
         )
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """A histogram of the out-of-bag effects."""
-        from pyrfa.plots.effects import plot_effects
-
-        return plot_effects(self, ax)
 
 
 def effect_forest(

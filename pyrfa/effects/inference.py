@@ -110,12 +110,7 @@ class Inference(Personalised):
         return Estimates(f"{title}: {self.scale_}", index, values, errors, df)
 
     def _covariate_table(self) -> Table:
-        columns = self._analysis.sample.columns
-        series = {
-            c.name: c.series().astype("boolean") if c.kind == "logical" else c.series()
-            for c in columns
-        }
-        return Table(pd.DataFrame(series).set_axis(self.index_), called="The list of covariates")
+        return Table(self.covariates(), called="The list of covariates")
 
     def _groups(self, by: Any) -> Column:
         """From a covariate, an expression in the covariates, or one value per row."""

@@ -46,7 +46,7 @@ def read_targets(
         return Targets(
             sample.index, centres.treatment, centres.offset, further, sample.offset, strata
         )
-    table = Table(frame)
+    table = Table(frame, allow_empty=True)
     if offset is None and sample.has_offset_argument:
         raise ValueError("The fit had an offset, so pass offset= for these rows too.")
     offsets = table.offset(sample.model.offsets) + (

@@ -7,7 +7,7 @@ from pyrfa.data.covariates import Covariate
 from pyrfa.trees.nodes import LEAF, Trees
 
 
-def _conditions(node: Record, levels: Ints, covariate: Covariate) -> tuple[str, str]:
+def conditions(node: Record, levels: Ints, covariate: Covariate) -> tuple[str, str]:
     name = covariate.name
     if covariate.kind == "factor":
         entries = levels[node["level_start"] :][: node["level_count"]]
@@ -31,7 +31,7 @@ def _walk(trees: Trees, covariates: Sequence[Covariate]) -> Iterator[tuple[int, 
         yield index + 1, path
         node = trees.nodes[index]
         if node["column"] != LEAF:
-            left, right = _conditions(node, trees.levels, covariates[node["column"]])
+            left, right = conditions(node, trees.levels, covariates[node["column"]])
             pending += [(int(node["right"]), [*path, right]), (index + 1, [*path, left])]
 
 

@@ -9,16 +9,17 @@ import pandas as pd
 from pyrfa.arrays import Ints
 from pyrfa.data.checks import proportion
 from pyrfa.data.partitioned import select_rows
-from pyrfa.effects.analysis import analyse, read_formula
+from pyrfa.effects.analysis import Analysis, analyse, read_formula
 from pyrfa.effects.leaf_models import LeafModels
-from pyrfa.effects.personalised import REASONS, Personalised
+from pyrfa.effects.personalised import Personalised
 from pyrfa.effects.rules import leaf_rules, tree_text
+from pyrfa.effects.support import REASONS
 from pyrfa.families.catalogue import find_family
 from pyrfa.models.likelihood import CONVERGED
 from pyrfa.parallel import serial_blas
-from pyrfa.text import Summary, summarise
+from pyrfa.text import Summary, captioned, summarise
 from pyrfa.trees.control import TreeControl
-from pyrfa.trees.forest import grow_forest
+from pyrfa.trees.forest import Forest, grow_forest
 from pyrfa.trees.plans import all_rows
 from pyrfa.trees.streams import as_seed, child_seed, own_streams
 
@@ -34,6 +35,7 @@ class EffectTree(Personalised):
     min_size_group: int | None = 7
     n_jobs: int | None = None
     _models: LeafModels = field(init=False)
+    _PLOTS = ("tree", "overlap", "outcome")
 
     def apply(self, X: Any = None) -> Ints:
         """Each row's leaf."""
@@ -42,7 +44,7 @@ class EffectTree(Personalised):
     def leaves(self, level: float = 0.95) -> pd.DataFrame:
         """One row per leaf and contrast. Intervals take the tree as given, so they are too narrow."""
         models, base, n_effects = self._models, self._analysis.base, self._analysis.n_effects
-        fits = self._checked_fits(models.leaves[None].astype(np.int32) - 1, False)
+        fits = self._local(models.leaves[None].astype(np.int32) - 1, False)
         columns = len(base.baseline_names) + np.arange(n_effects)
         margins = models.margins(models.covariances[:, columns, columns], level)
         effects, status = self._effects(fits), pd.Series(fits.status).map(REASONS)
@@ -59,26 +61,44 @@ class EffectTree(Personalised):
         }
         return pd.DataFrame(table, index=pd.Index(models.leaves.repeat(n_effects), name="leaf"))
 
-    def summary(self) -> Summary:
-        table = self.leaves()
-
-        def describe(leaf: int) -> str:
-            rows = table.loc[[leaf]]
-            effects = [
+    def leaf_texts(self) -> dict[int, str]:
+        texts = {}
+        for leaf, rows in self.leaves().groupby("leaf"):
+            effects = (
                 f"{r.contrast} {r.effect:.3g} [{r.lower:.3g}, {r.upper:.3g}]"
                 for r in rows.itertuples()
-            ]
+            )
             status = rows["status"].iloc[0]
             text = ", ".join(effects) if status == REASONS[CONVERGED] else status
-            return f"{text} (n = {rows['n'].iloc[0]})"
+            texts[leaf] = f"{text} (n = {rows['n'].iloc[0]})"
+        return texts
 
-        head = summarise(f"Model-based tree ({self._analysis.family.name})", self._summary_lines())
-        return Summary(
-            f"{head}\n{tree_text(self.forest_.trees, self._analysis.sample.covariates, describe)}"
+    def summary(self) -> Summary:
+        text = tree_text(
+            self.forest_.trees, self._analysis.sample.covariates, self.leaf_texts().__getitem__
         )
+        title = f"Model-based tree ({self._analysis.family.name})"
+        return summarise(title, self._summary_lines(), text, captioned("Leaves", self.leaves()))
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def _use(self, analysis: Analysis, forest: Forest) -> None:
+        sample, of_row = analysis.sample, forest.apply(forest.x, 1)[:, 0]
+        robust, counts = (
+            sample.weights is not None or sample.clusters is not None,
+            np.ones(len(of_row)),
+        )
+        self._models = LeafModels(
+            analysis.base, forest.trees.leaf_numbers(), of_row, counts, robust, sample.clusters
+        )
+        self._set_fit(analysis, forest, False, False)
+
+    def _fitter(self) -> LeafModels:
+        return self._models
 
 
 def effect_tree(
@@ -117,16 +137,5 @@ def effect_tree(
         analysis = analyse(variables.table, sample, chosen, tree, child_seed(seed, 0))
         problem, model = analysis.problem(rules, tree.min_size_group)
         forest = grow_forest(problem, model, all_rows(len(sample.index)), own_streams(seed, 1), 1)
-        robust = sample.weights is not None or sample.clusters is not None
-        of_row = forest.apply(forest.x, 1)[:, 0]
-        models = LeafModels(
-            analysis.base,
-            forest.trees.leaf_numbers(),
-            of_row,
-            problem.counts,
-            robust,
-            sample.clusters,
-        )
-        tree._models = models
-        tree._set_fit(analysis, forest, models, False, False)
+        tree._use(analysis, forest)
     return tree

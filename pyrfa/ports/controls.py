@@ -17,7 +17,7 @@ from pyrfa.trees.plans import GivenSamples, SamplingPlan, given_samples, random_
 from pyrfa.trees.selection import make_inputs
 from pyrfa.trees.streams import Seed, as_seed, fill_uniform, own_streams, r_stream
 
-_ONLY_AT_DEFAULT: dict[str, Any] = {
+ONLY_AT_DEFAULT: dict[str, Any] = {
     **dict.fromkeys(
         ["MIA", "intersplit", "majority", "multiway", "numsurrogate", "splittest"], False
     ),
@@ -108,7 +108,7 @@ def take_problem(
     exact_scores: bool = False,
 ) -> Problem:
     """Use up the remaining keywords, and refuse any that is left."""
-    drop_inert(keywords, _ONLY_AT_DEFAULT, cosmetic=("saveinfo", "trace"))
+    drop_inert(keywords, ONLY_AT_DEFAULT, cosmetic=("saveinfo", "trace"))
     control = _take_control(defaults, keywords)
     if keywords:
         hint = " Pass its settings as plain keywords." if "control" in keywords else ""

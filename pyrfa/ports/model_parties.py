@@ -16,7 +16,7 @@ from pyrfa.ports.controls import Options
 from pyrfa.ports.parties import Parties, Party
 from pyrfa.trees.forest import Forest
 from pyrfa.trees.grower import Problem
-from pyrfa.trees.local_fits import LocalFits
+from pyrfa.trees.local_fits import LocalFits, targets_per_batch
 from pyrfa.trees.plans import SamplingPlan
 
 
@@ -50,11 +50,16 @@ class ModelTree(Party):
         options: Options,
         forest: Forest | None = None,
     ) -> None:
+        self.specification = specification
         super().__init__(
             sample, problem, specification.node_model(problem, options), options, forest
         )
-        self.specification = specification
-        self._models = LeafModels(specification.base, self.leaves, self.apply(), problem.counts)
+
+    def use_trees(self, forest: Forest, fitted: Ints | None = None) -> None:
+        super().use_trees(forest, fitted)
+        self._models = LeafModels(
+            self.specification.base, self.leaves, self.apply(), self.problem.counts
+        )
 
     def fits(self, newdata: Any = None, OOB: bool = False) -> Fits:
         return self._models(self.apply(newdata)[None] - 1)
@@ -99,20 +104,22 @@ class ModelParties(Parties):
         options: Options,
         streams: Ints | None = None,
     ) -> None:
+        self.specification = specification
         super().__init__(
             sample, problem, specification.node_model(problem, options), plan, options, streams
         )
-        self.specification = specification
-        self._fitter = LocalFits(specification.base, self.forest, options.n_jobs)
 
-    def _local_fits(self, leaves: Ints, batch: slice) -> Fits:
-        fits = self._fitter(leaves)
-        return fits.replaced(
-            np.flatnonzero(fits.status == NO_WEIGHT), self.specification.base.overall.fit
-        )
+    def use_trees(self, forest: Forest, fitted: Ints | None = None) -> None:
+        super().use_trees(forest)
+        self._fitter = LocalFits(self.specification.base, forest, self.options.n_jobs)
 
     def fits(self, newdata: Any = None, OOB: bool = False) -> Fits:
-        return join_fits(self._at_leaves(self._local_fits, newdata, OOB))
+        base, fitter = self.specification.base, self._fitter
+        parts = self._at_leaves(
+            lambda leaves, _: fitter(leaves), newdata, OOB, targets_per_batch(base)
+        )
+        fits = join_fits(parts)
+        return fits.replaced(np.flatnonzero(fits.status == NO_WEIGHT), base.overall.fit)
 
     def _tree_counts(self, index: int) -> Floats:
         """model4you refits a single tree's leaves on all rows."""

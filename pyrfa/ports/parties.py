@@ -10,11 +10,13 @@ import pandas as pd
 from pyrfa.arrays import Floats, Ints, sum_by
 from pyrfa.data.covariates import read_rows
 from pyrfa.data.partitioned import Sample
+from pyrfa.data.table import as_frame
 from pyrfa.effects.rules import tree_text
 from pyrfa.models.node import NodeModel
 from pyrfa.ports.controls import Options, take_options
+from pyrfa.saving import Savable
 from pyrfa.text import rows_used
-from pyrfa.trees.forest import Forest, grow_forest
+from pyrfa.trees.forest import MOST_TARGETS, Forest, grow_forest
 from pyrfa.trees.grower import Problem, node_tests
 from pyrfa.trees.nodes import LEAF
 from pyrfa.trees.plans import SamplingPlan, all_rows
@@ -27,9 +29,15 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
-class Grown:
-    def __init__(self, sample: Sample, problem: Problem, options: Options, forest: Forest) -> None:
-        self.sample, self.problem, self.options, self.forest = sample, problem, options, forest
+class Grown(Savable):
+    def __init__(
+        self, sample: Sample, problem: Problem, model: NodeModel, options: Options
+    ) -> None:
+        self.sample, self.problem, self.node_model, self.options = sample, problem, model, options
+
+    def use_trees(self, forest: Forest, fitted: Ints | None = None) -> None:
+        """Take these trees, and derive what predictions need. A single tree may have `fitted` leaves."""
+        self.forest = forest
 
     @property
     def n_dropped(self) -> int:
@@ -40,7 +48,7 @@ class Grown:
         return self.forest.x if newdata is None else read_rows(self.sample.covariates, newdata)
 
     def labels(self, newdata: Any) -> pd.Index:
-        return self.sample.index if newdata is None else pd.DataFrame(newdata).index
+        return self.sample.index if newdata is None else as_frame(newdata).index
 
     def streams_for(self, count: int, r_seed: Any, random_state: Any) -> Ints:
         """For a later random step. Without a seed of its own, it follows from the fit's."""
@@ -62,12 +70,16 @@ class Party(Grown):
         options: Options,
         forest: Forest | None,
     ) -> None:
-        forest = forest or grow_forest(
-            problem, model, all_rows(len(sample.index)), options.streams(1), 1
+        super().__init__(sample, problem, model, options)
+        self.use_trees(
+            forest
+            or grow_forest(problem, model, all_rows(len(sample.index)), options.streams(1), 1)
         )
-        super().__init__(sample, problem, options, forest)
-        self._model, self.leaves = model, forest.trees.leaf_numbers()
-        self._fitted = forest.apply(forest.x, 1)[:, 0]
+
+    def use_trees(self, forest: Forest, fitted: Ints | None = None) -> None:
+        super().use_trees(forest)
+        self.leaves = forest.trees.leaf_numbers()
+        self._fitted = forest.apply(forest.x, 1)[:, 0] if fitted is None else fitted
         self.sizes = pd.Series(self._sum_by_leaf(np.ones(len(self._fitted))), self.leaves)
 
     def weights(self, newdata: Any = None, OOB: bool = False) -> "csc_array":
@@ -105,7 +117,7 @@ class Party(Grown):
             (self._fitted >= node) & (self._fitted <= last + 1) & (self.problem.counts > 0)
         )
         names = [covariate.name for covariate in self.sample.covariates]
-        tests = node_tests(self.problem, self._model, rows)
+        tests = node_tests(self.problem, self.node_model, rows)
         return pd.DataFrame(tests, index=["statistic", "p.value"], columns=names).dropna(axis=1)
 
     def _text(self, describe: Callable[[int], str]) -> str:
@@ -128,10 +140,9 @@ class Parties(Grown, ABC):
         streams: Ints | None = None,
     ) -> None:
         streams = options.streams(plan.n_trees) if streams is None else streams
-        super().__init__(
-            sample, problem, options, grow_forest(problem, model, plan, streams, options.n_jobs)
-        )
-        self.plan, self._ignores_out_of_bag = plan, options.r_quirks and plan.is_honest
+        super().__init__(sample, problem, model, options)
+        self.plan = plan
+        self.use_trees(grow_forest(problem, model, plan, streams, options.n_jobs))
 
     @abstractmethod
     def tree(self, index: int) -> Party: ...
@@ -146,13 +157,17 @@ class Parties(Grown, ABC):
         return self.forest.n_never_out_of_bag
 
     def _targets(self, newdata: Any, OOB: bool) -> Floats | None:
-        out_of_bag = newdata is None and OOB and not self._ignores_out_of_bag
+        out_of_bag = newdata is None and OOB and not (self.options.r_quirks and self.plan.is_honest)
         return None if out_of_bag else self._rows(newdata)
 
     def _at_leaves(
-        self, work: Callable[[Ints, slice], Result], newdata: Any, OOB: bool
+        self,
+        work: Callable[[Ints, slice], Result],
+        newdata: Any,
+        OOB: bool,
+        most: int = MOST_TARGETS,
     ) -> list[Result]:
-        return self.forest.at_leaves(work, self._targets(newdata, OOB), self.options.n_jobs)
+        return self.forest.at_leaves(work, self._targets(newdata, OOB), self.options.n_jobs, most)
 
     def apply(self, newdata: Any = None) -> Ints:
         """Rows x trees: each row's terminal node, numbered as in R."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyrfa.arrays import Floats
+from pyrfa.arrays import Floats, Ints
 from pyrfa.data.checks import choice
 from pyrfa.data.columns import Column
 from pyrfa.data.formula import Terms
@@ -57,19 +57,22 @@ class CTree(Party):
         self, sample: Sample, problem: Problem, options: Options, forest: Forest | None = None
     ) -> None:
         super().__init__(sample, problem, response_scores(sample.outcome), options, forest)
-        sums = [self._sum_by_leaf(feature) for feature in response_features(sample.outcome).T]
-        self._means = pd.DataFrame(np.column_stack(sums), self.leaves).div(self.sizes, axis=0)
+
+    def use_trees(self, forest: Forest, fitted: Ints | None = None) -> None:
+        super().use_trees(forest, fitted)
+        sums = [self._sum_by_leaf(feature) for feature in response_features(self.sample.outcome).T]
+        self.leaf_means = pd.DataFrame(np.column_stack(sums), self.leaves).div(self.sizes, axis=0)
 
     def predict(self, newdata: Any = None, type: str = "response") -> Any:
         """`type` is "response", "prob" or "node"."""
         type = choice("type", type, ("response", "prob", "node"), abbreviated=True)
         if type == "node":
             return self.apply(newdata)
-        means = self._means.to_numpy()[self._positions(newdata)]
+        means = self.leaf_means.to_numpy()[self._positions(newdata)]
         return _prediction(self.sample.outcome, means, type, self.labels(newdata))
 
     def __repr__(self) -> str:
-        levels, means = self.sample.outcome.levels, self._means
+        levels, means = self.sample.outcome.levels, self.leaf_means
         return self._text(
             lambda node: levels[means.loc[node].argmax()] if levels else f"{means.loc[node, 0]:.4g}"
         )
@@ -82,8 +85,11 @@ class CForest(Parties):
         self, sample: Sample, problem: Problem, plan: SamplingPlan, options: Options
     ) -> None:
         super().__init__(sample, problem, response_scores(sample.outcome), plan, options)
-        features = np.column_stack([np.ones(len(sample.index)), response_features(sample.outcome)])
-        self._sums = WeightedSums(self.forest, features, options.n_jobs)
+
+    def use_trees(self, forest: Forest, fitted: Ints | None = None) -> None:
+        super().use_trees(forest)
+        features = np.column_stack([np.ones(len(forest.x)), response_features(self.sample.outcome)])
+        self._sums = WeightedSums(forest, features, self.options.n_jobs)
 
     def tree(self, index: int) -> CTree:
         problem = self.problem._replace(counts=self._sample_counts(index))

@@ -11,7 +11,7 @@ from pyrfa.data.checks import choice, whole_number
 from pyrfa.data.design import model_matrix
 from pyrfa.data.outcomes import Censored
 from pyrfa.data.partitioned import Sample, read_variables, select_rows, with_offset
-from pyrfa.data.table import Table
+from pyrfa.data.table import Table, as_frame
 from pyrfa.effects.outcomes import outcome_values
 from pyrfa.families.base import BaseModel, Fits, Splitting
 from pyrfa.ports.arguments import drop_inert
@@ -43,7 +43,7 @@ _CURVES = {
 
 def _regressors(sample: Sample, data: Any) -> Floats:
     if data is None or not sample.model.terms:
-        return sample.design.matrix if data is None else np.empty((len(pd.DataFrame(data)), 0))
+        return sample.design.matrix if data is None else np.empty((len(as_frame(data)), 0))
     return model_matrix(sample.model, sample.read_columns(sample.regressors, Table(data))).matrix
 
 
@@ -89,9 +89,7 @@ class _Predictions:
 
         if mnewdata is None or len(regressors) == 1:
             return table(regressors)
-        return pd.concat(
-            [table(row) for row in regressors], axis=1, keys=pd.DataFrame(mnewdata).index
-        )
+        return pd.concat([table(row) for row in regressors], axis=1, keys=as_frame(mnewdata).index)
 
     def logLik(self, newdata: Any = None, weights: Any = None, OOB: bool = False) -> float:
         """Of the rows, each under its own personalised model."""

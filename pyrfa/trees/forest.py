@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from pyrfa.arrays import Bools, Floats, Ints
+from pyrfa.limits import require_memory
 from pyrfa.models.node import NodeModel
-from pyrfa.parallel import run_batches, spans, thread_count
+from pyrfa.parallel import run_batches, spans, spread_batches, thread_count
 from pyrfa.trees.grower import Problem, grow_trees, make_buffers
 from pyrfa.trees.leaves import (
     NO_LEAF,
@@ -24,7 +25,8 @@ from pyrfa.trees.leaves import (
 )
 from pyrfa.trees.nodes import Trees, empty_trees, join_trees
 from pyrfa.trees.plans import SamplingPlan
-from pyrfa.trees.sampling import Samples, join_samples
+from pyrfa.trees.routing import empty_routes
+from pyrfa.trees.sampling import Samples, join_samples, samples_from_counts
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _ROWS_PER_BATCH = 50_000
-_TARGETS_PER_BATCH = (64, 8192)
+_FEWEST_TARGETS, MOST_TARGETS = 64, 8192
 
 
 @dataclass
@@ -54,18 +56,28 @@ class Forest:
         return int(np.unpackbits(np.bitwise_and.reduce(self.seen)).sum())
 
     def _each_batch(
-        self, work: Callable[[Ints, slice], Result], x: Floats, seen: Ints, n_jobs: int | None
+        self,
+        work: Callable[[Ints, slice], Result],
+        x: Floats,
+        seen: Ints,
+        n_jobs: int | None,
+        most: int = MOST_TARGETS,
     ) -> list[Result]:
+        trees, stream = self.trees, self.stream
+
         def run(batch: slice) -> Result:
-            return work(leaves_of(self.trees, x[batch], seen, batch.start, self.stream), batch)
+            return work(leaves_of(trees, x[batch], seen, batch.start, stream), batch)
 
         if self.stream is not None or len(x) == 0:
             return [run(slice(0, len(x)))]
-        size = int(np.clip(-(-len(x) // thread_count(n_jobs)), *_TARGETS_PER_BATCH))
-        return list(run_batches(run, spans(len(x), size), n_jobs))
+        size = int(np.clip(-(-len(x) // thread_count(n_jobs)), _FEWEST_TARGETS, most))
+        return list(spread_batches(run, spans(len(x), size), n_jobs, "predicting"))
 
     def apply(self, x: Floats, n_jobs: int | None) -> Ints:
         """Rows x trees: each row's leaf, numbered from 1 as in R."""
+        require_memory(
+            12 * len(x) * self.trees.n_trees, "The leaves of these rows", "Pass fewer at a time."
+        )
         return np.hstack(self._each_batch(lambda leaves, _: leaves, x, NOT_TRAINING, n_jobs)).T + 1
 
     def was_seen(self, trees: int | slice) -> Bools:
@@ -84,6 +96,11 @@ class Forest:
         return Forest(
             self.trees.only(tree), members, self.seen[tree : tree + 1], self.x, self.stream
         )
+
+    def some(self, trees: Ints) -> "Forest":
+        parts = [self.only(tree) for tree in trees]
+        members = join_samples([part.members for part in parts])
+        return Forest(join_trees([part.trees for part in parts]), members, self.seen[trees], self.x)
 
     def has_few_neighbours(self, leaves: Ints, limit: int) -> Bools:
         """Whether at most `limit` rows have any weight for each target."""
@@ -105,9 +122,13 @@ class Forest:
         return leaves
 
     def at_leaves(
-        self, work: Callable[[Ints, slice], Result], x: Floats | None, n_jobs: int | None
+        self,
+        work: Callable[[Ints, slice], Result],
+        x: Floats | None,
+        n_jobs: int | None,
+        most: int = MOST_TARGETS,
     ) -> list[Result]:
-        """Call `work` on successive batches of targets: their leaves (trees x targets), and which.
+        """Call `work` on batches of at `most` targets: their leaves (trees x targets), and which.
 
         Without `x` the targets are the training rows, out of bag.
         """
@@ -117,27 +138,43 @@ class Forest:
                 unseen = np.where(self.was_seen(slice(None)), np.int32(NO_LEAF), leaves)
                 return [work(unseen, slice(0, len(self.x)))]
         if x is None:
-            return self._each_batch(work, self.x, self.seen, n_jobs)
-        return self._each_batch(work, x, NOT_TRAINING, n_jobs)
+            return self._each_batch(work, self.x, self.seen, n_jobs, most)
+        return self._each_batch(work, x, NOT_TRAINING, n_jobs, most)
+
+    def _weights_at(self, leaves: Ints, batch: slice) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        n_rows = len(self.x)
+        dense, listed = np.zeros(n_rows), np.empty(n_rows + 1, dtype=np.uint32)
+        rows, values = [listed[:0]], [dense[:0]]
+        for target in np.ascontiguousarray(leaves.T):
+            size = gather_weights(self.trees.starts, self.members, target, dense, listed)
+            rows.append(np.sort(listed[:size]))
+            values.append(dense[rows[-1]])
+            dense[rows[-1]] = 0
+        parts = np.concatenate(values), np.concatenate(rows), np.cumsum([len(r) for r in rows])
+        return csr_array(parts, shape=(leaves.shape[1], n_rows))
 
     def weights(self, x: Floats | None, n_jobs: int | None) -> "csr_array":
         """Targets x training rows. Each tree adds 1, shared among the rows in the target's leaf."""
-        from scipy.sparse import csr_array, vstack
+        from scipy.sparse import vstack
 
         n_rows = len(self.x)
+        neighbours = min(
+            len(self.members.rows) * 2 // len(self.trees.nodes) * self.trees.n_trees, n_rows
+        )
+        n_bytes = 8 * neighbours * len(self.x if x is None else x)
+        require_memory(n_bytes, "The weights of these rows", "Pass fewer at a time.")
+        return vstack(self.at_leaves(self._weights_at, x, n_jobs), format="csr")
 
-        def work(leaves: Ints, batch: slice) -> csr_array:
-            dense, listed = np.zeros(n_rows), np.empty(n_rows + 1, dtype=np.uint32)
-            rows, values = [listed[:0]], [dense[:0]]
-            for target in np.ascontiguousarray(leaves.T):
-                size = gather_weights(self.trees.starts, self.members, target, dense, listed)
-                rows.append(np.sort(listed[:size]))
-                values.append(dense[rows[-1]])
-                dense[rows[-1]] = 0
-            parts = np.concatenate(values), np.concatenate(rows), np.cumsum([len(r) for r in rows])
-            return csr_array(parts, shape=(leaves.shape[1], n_rows))
 
-        return vstack(self.at_leaves(work, x, n_jobs), format="csr")
+def forest_of(trees: Trees, x: Floats, counts: Ints, seen: Bools) -> Forest:
+    """Given trees, whose leaves estimate from `counts` of the rows. Both matrices are trees x rows."""
+    samples = samples_from_counts(counts)
+    members = Samples(np.zeros(len(trees.nodes) + 1, np.int64), np.empty_like(samples.rows))
+    routes, no_stream = empty_routes(len(x), samples.largest), np.empty(0, dtype=np.uint64)
+    fill_leaves(trees, 0, trees.n_trees, x, samples, False, no_stream, routes, members)
+    return Forest(trees, members, np.packbits(seen, axis=1, bitorder="little"), x)
 
 
 class WeightedSums:
@@ -201,12 +238,16 @@ def grow_forest(
 ) -> Forest:
     """`streams` has one row per tree, or a single one that all trees draw from in turn."""
     shared = len(streams) < plan.n_trees
-    size = plan.n_trees if shared else min(max(_ROWS_PER_BATCH // len(problem.counts), 4), 50)
+    size = plan.n_trees if shared else min(max(_ROWS_PER_BATCH // len(problem.counts), 1), 50)
 
     def run(batch: slice) -> tuple[Trees, Samples, Ints]:
-        return _grow_batch(problem, model, plan, batch, streams[batch])
+        own = (
+            streams if len(streams) == 1 else streams[batch].copy()
+        )  # a cluster may run a batch twice
+        return _grow_batch(problem, model, plan, batch, own)
 
-    trees, members, seen = zip(*run_batches(run, spans(plan.n_trees, size), n_jobs), strict=True)
+    parts = spread_batches(run, spans(plan.n_trees, size), n_jobs, "growing trees")
+    trees, members, seen = zip(*parts, strict=True)
     stream = streams[0] if problem.rules.routes_at_random else None
     forest_trees, forest_members = join_trees(list(trees)), join_samples(list(members))
     return Forest(forest_trees, forest_members, np.vstack(seen), problem.inputs.x, stream)

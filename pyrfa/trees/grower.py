@@ -285,8 +285,18 @@ def _test_rows(problem: Problem, model: NodeModel, rows: Ints, work: GrowerBuffe
         test_candidates(inputs, work.node, extent, work.part, work.columns, rules, work.tests)
 
 
-def node_tests(problem: Problem, model: NodeModel, rows: Ints) -> tuple[Floats, Floats]:
-    """Every covariate's test statistic and p-value in a node with these rows; NaN if it has none."""
+def _tested(problem: Problem, model: NodeModel, rows: Ints) -> GrowerBuffers:
     work = make_buffers(problem.inputs, model.n_scores, len(rows))
     _test_rows(problem, model.with_buffers(len(rows)), rows.astype(np.uint32), work)
-    return work.tests.statistics, -np.expm1(work.tests.criteria)
+    return work
+
+
+def node_tests(problem: Problem, model: NodeModel, rows: Ints) -> tuple[Floats, Floats]:
+    """Every covariate's test statistic and p-value in a node with these rows; NaN if it has none."""
+    tests = _tested(problem, model, rows).tests
+    return tests.statistics, -np.expm1(tests.criteria)
+
+
+def scores_of(problem: Problem, model: NodeModel, rows: Ints) -> Floats:
+    """Rows x scores: what a node with these rows splits on."""
+    return _tested(problem, model, rows).node.raw[: model.n_scores, : len(rows)].T

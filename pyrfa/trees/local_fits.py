@@ -10,7 +10,7 @@ from pyrfa.families.base import NO_WEIGHT, BaseModel, Fits
 from pyrfa.families.gaussian import Gaussian
 from pyrfa.families.iterative import Iterative
 from pyrfa.models.likelihood import Solver, fit_rows
-from pyrfa.trees.forest import Forest, WeightedSums
+from pyrfa.trees.forest import MOST_TARGETS, Forest, WeightedSums
 from pyrfa.trees.leaves import average_members, gather_weights
 from pyrfa.trees.sampling import Samples
 
@@ -63,6 +63,11 @@ def fit_lists(base: BaseModel, lists: Samples, with_curves: bool = False) -> Fit
     assert isinstance(base, Iterative)
     each_its_own = np.arange(n_lists, dtype=np.int32)[None]
     return fit_under_weights(base, np.zeros(1, dtype=np.int64), lists, each_its_own, with_curves)
+
+
+def targets_per_batch(base: BaseModel) -> int:
+    """Iterated fits take far longer than sums, and Ctrl-C waits for a batch."""
+    return MOST_TARGETS if isinstance(base, Gaussian) else 256
 
 
 class LocalFits:

@@ -8,7 +8,10 @@ import numpy as np
 
 from pyrfa.arrays import Floats, Ints
 from pyrfa.data.checks import flag, proportion, whole_number
+from pyrfa.limits import MAX_TREES, require_at_most, require_memory
 from pyrfa.trees.sampling import Sampler, Samples, make_sampler, samples_from_counts, split_draws
+
+_BYTES_PER_MEMBER = 10
 
 
 class SamplingPlan(Protocol):
@@ -90,4 +93,7 @@ def random_samples(
     growing_size = int(fractions[0] * sampler.n_units) if len(fractions) == 2 else None
     if growing_size is not None and not 0 < growing_size < sampler.size:
         raise ValueError(f"There are too few rows or clusters for honest fractions of {fraction}.")
-    return RandomSamples(whole_number("ntree", ntree), sampler, growing_size)
+    require_at_most(MAX_TREES, whole_number("ntree", ntree), "trees")
+    n_bytes = _BYTES_PER_MEMBER * ntree * n_rows * share
+    require_memory(n_bytes, f"{ntree:,} trees on {n_rows:,} rows", "Lower ntree or fraction.")
+    return RandomSamples(int(ntree), sampler, growing_size)

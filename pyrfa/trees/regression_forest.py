@@ -10,13 +10,14 @@ import pandas as pd
 from pyrfa.arrays import Bools, Floats, Ints
 from pyrfa.data.bins import rank_columns
 from pyrfa.data.checks import choice, flag, proportion, whole_number
-from pyrfa.parallel import run_batches, spans
+from pyrfa.limits import MAX_TREES, require_at_most
+from pyrfa.parallel import spans, spread_batches
 from pyrfa.trees.leaves import add_leaf_values, leaves_of
 from pyrfa.trees.nodes import Trees, empty_trees, join_trees
 from pyrfa.trees.out_of_bag import Grown, add_permutation_losses, add_predictions
 from pyrfa.trees.regression_grower import Limits, Patterns, grow_regression_trees, make_workspace
 from pyrfa.trees.routing import empty_routes
-from pyrfa.trees.sampling import make_sampler
+from pyrfa.trees.sampling import Sampler, make_sampler
 from pyrfa.trees.streams import Seed, own_streams
 
 _ROWS_PER_BATCH = 60_000
@@ -38,6 +39,7 @@ class RegressionSettings:
     def __post_init__(self) -> None:
         for name in ("num_trees", "min_node_size", "min_bucket"):
             whole_number(name, getattr(self, name))
+        require_at_most(MAX_TREES, self.num_trees, "trees")
         if self.mtry is not None:
             whole_number("mtry", self.mtry)
         if self.max_depth is not None:
@@ -105,6 +107,51 @@ def find_patterns(x: Floats, is_factor: Ints | Bools | None = None) -> Patterns:
     return Patterns(np.ascontiguousarray(x[examples]), ranks, flags, of_row.astype(np.uint32))
 
 
+@dataclass(frozen=True)
+class _Growing:
+    """Grows a batch of trees. Returns their summed predictions, counts and gains, and kept trees."""
+
+    patterns: Patterns
+    y: Floats
+    weights: Floats
+    sampler: Sampler
+    limits: Limits
+    streams: Ints
+    permutes: bool
+    keep: bool
+
+    def __call__(self, batch: slice) -> tuple[Floats, Ints, Floats, RegressionTrees | None]:
+        patterns, y, streams = self.patterns, self.y, self.streams[batch].copy()
+        n_rows, (n_patterns, n_columns) = len(y), patterns.x.shape
+        samples = self.sampler.rows(self.sampler.draw(streams, len(streams)))
+        max_levels = int((patterns.ranks.counts * patterns.is_factor).max())
+        trees = empty_trees(len(streams), n_patterns, max_levels)
+        means, gains, work = (
+            np.empty(len(trees.nodes)),
+            np.zeros(n_columns),
+            make_workspace(patterns),
+        )
+        grow_regression_trees(
+            patterns, y, self.weights, samples, self.limits, streams, work, trees, means, gains
+        )
+        grown, sums, counts = (
+            Grown(trees, means, samples),
+            np.zeros(n_rows),
+            np.zeros(n_rows, np.int64),
+        )
+        routes, unseen = empty_routes(n_rows), np.empty(n_rows, dtype=np.uint32)
+        add_predictions(grown, patterns, routes, unseen, sums, counts)
+        if self.permutes:
+            gains, x = np.zeros(n_columns), patterns.x[patterns.of_row]
+            add_permutation_losses(grown, patterns, y, x, streams, routes, unseen, gains)
+        kept = (
+            RegressionTrees(trees.trimmed(), means[: trees.starts[-1]].copy())
+            if self.keep
+            else None
+        )
+        return sums, counts, gains, kept
+
+
 def out_of_bag_forest(
     patterns: Patterns,
     y: Floats,
@@ -122,7 +169,7 @@ def out_of_bag_forest(
 
     `weights` enter the squared error; `probabilities` decide how often a row is drawn.
     """
-    n_rows, (n_patterns, n_columns) = len(y), patterns.x.shape
+    n_rows, n_columns = len(y), patterns.x.shape[1]
     y = np.array(y, dtype=np.float64)
     limits = settings.limits(n_columns, weights is not None, absent_outcome)
     row_weights = np.ones(n_rows) if weights is None else weights / weights.mean()
@@ -132,45 +179,14 @@ def out_of_bag_forest(
     ):
         raise ValueError("Too few rows have a positive case weight to draw a tree's sample.")
     streams = own_streams(seed, int(settings.num_trees))
-    max_levels = int((patterns.ranks.counts * patterns.is_factor).max())
-
-    def run(batch: slice) -> tuple[Floats, Ints, Floats, RegressionTrees | None]:
-        n_trees = batch.stop - batch.start
-        samples = sampler.rows(sampler.draw(streams[batch], n_trees))
-        trees = empty_trees(n_trees, n_patterns, max_levels)
-        grown, gains = Grown(trees, np.empty(len(trees.nodes)), samples), np.zeros(n_columns)
-        work = make_workspace(patterns)
-        grow_regression_trees(
-            patterns,
-            y,
-            row_weights,
-            samples,
-            limits,
-            streams[batch],
-            work,
-            trees,
-            grown.means,
-            gains,
-        )
-        sums, counts = np.zeros(n_rows), np.zeros(n_rows, dtype=np.int64)
-        routes, unseen = empty_routes(n_rows), np.empty(n_rows, dtype=np.uint32)
-        add_predictions(grown, patterns, routes, unseen, sums, counts)
-        if settings.importance == "permutation":
-            gains, x = np.zeros(n_columns), patterns.x[patterns.of_row]
-            add_permutation_losses(grown, patterns, y, x, streams[batch], routes, unseen, gains)
-        if not keep:
-            return sums, counts, gains, None
-        return (
-            sums,
-            counts,
-            gains,
-            RegressionTrees(trees.trimmed(), grown.means[: trees.starts[-1]].copy()),
-        )
-
+    permutes = settings.importance == "permutation"
+    run = _Growing(patterns, y, row_weights, sampler, limits, streams, permutes, keep)
     sums, counts, gains = np.zeros(n_rows), np.zeros(n_rows), np.zeros(n_columns)
     batches = spans(len(streams), min(max(_ROWS_PER_BATCH // n_rows, 1), 25))
     parts = []
-    for batch_sums, batch_counts, batch_gains, part in run_batches(run, batches, n_jobs):
+    for batch_sums, batch_counts, batch_gains, part in spread_batches(
+        run, batches, n_jobs, "adjusting"
+    ):
         sums += batch_sums
         counts += batch_counts
         gains += batch_gains

@@ -2,6 +2,8 @@
 calls <- new.env()
 request <- new.env()
 
+r_version <- function() as.character(getRversion())
+
 missing_package <- function(name) {
   stop(errorCondition(name, class = "missing_package"))
 }
@@ -26,7 +28,7 @@ over_seeds <- function(seeds, figures) {
 }
 
 run_request <- function(name, arguments) {
-  request$versions <- c(R = as.character(getRversion()))
+  request$versions <- c(R = r_version())
   request$started <- Sys.time()
   warnings <- character()
   tryCatch(
@@ -44,11 +46,26 @@ run_request <- function(name, arguments) {
       list(result = result, warnings = warnings, versions = request$versions, seconds = seconds)
     },
     missing_package = function(e) list(missing = conditionMessage(e)),
+    packageNotFoundError = function(e) list(missing = e$package),
     error = function(e) list(error = conditionMessage(e))
   )
 }
 
 calls$load_packages <- function(packages) need(packages)
+
+calls$package_versions <- function(packages) {
+  lapply(setNames(nm = packages), function(name) {
+    files <- file.path(.libPaths(), name, "DESCRIPTION")
+    versions <- vapply(files[file.exists(files)], function(file) read.dcf(file, "Version")[1], "")
+    failure <- if (length(versions)) tryCatch({
+      loadNamespace(name)
+      NULL
+    }, error = conditionMessage)
+    list(versions = unique(unname(versions)), failure = failure)
+  })
+}
+
+calls$identity <- function(value) value
 
 calls$describe_frame <- function(data) {
   lapply(data, function(x) list(class = class(x), levels = levels(x), text = as.character(x)))

@@ -16,7 +16,7 @@ from r_reference import MissingPackage, RWorker, decode_result, encode_request
 
 MODES = ("recorded", "live", "record", "extend")
 FOLDER = Path(__file__).parents[1] / "recorded"
-NOT_ON_CONDA_FORGE = {"RFA 0.1", "RFA 0.2", "model4you", "tram", "trtf"}
+NOT_ON_CONDA_FORGE = {"RFA", "RFA 0.1", "RFA 0.2", "model4you", "tram", "trtf"}
 
 
 class Reference:
@@ -30,16 +30,20 @@ class Reference:
 
     def close(self):
         if "worker" in vars(self):
-            self.worker.close()
+            vars(self).pop("worker").close()
+
+    def send(self, request, key=None):
+        """The reply, and whether it is live or recorded. A `key` stands for the request's content."""
+        function = json.loads(request)["function"]
+        # The name covers the data and every argument, so a stale recording cannot be used.
+        digest = hashlib.sha256((key or request).encode()).hexdigest()[:12]
+        path = self.folder / f"{function}-{digest}.json.gz"
+        self.used.add(path)
+        return self._reply(request, path)
 
     def call(self, function, arguments):
         """The result, whether it is live or recorded, and the packages' versions."""
-        request = encode_request(function, arguments)
-        # The name covers the data and every argument, so a stale recording cannot be used.
-        digest = hashlib.sha256(request.encode()).hexdigest()[:12]
-        path = self.folder / f"{function}-{digest}.json.gz"
-        reply, source = self._reply(request, path)
-        self.used.add(path)
+        reply, source = self.send(encode_request(function, arguments))
         return decode_result(reply["result"]), source, reply["versions"]
 
     def _reply(self, request, path):

@@ -1,0 +1,5 @@
+import sys
+
+from pyrfa.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,116 @@
+"""Tables as people save them in text files and workbooks."""
+
+import csv
+import gzip
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from pyrfa.data.checks import choice
+
+_MISSING = ["", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "."]
+_HEAD_LINES = 100
+_WITH_COMMA = r"[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?"
+_MAYBE_THOUSANDS = r"[-+]?(?:\d{1,3}|[1-9]\d{0,2}[,.]\d{3})"
+
+
+def _header_position(rows: list[list[str]]) -> int:
+    """The first row that is mostly filled. Titles and notes above it have a cell or two."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(filled):
+        raise ValueError("it is empty")
+    return next(k for k, count in enumerate(filled) if count > max(filled) / 2)
+
+
+def _decimal_commas(texts: dict[int, pd.Series], decimal: str | None) -> dict[int, pd.Series]:
+    """The text columns that are numbers with decimal commas, as numbers."""
+    values = {k: pd.Series(column.dropna().unique()) for k, column in texts.items()}
+    numbers = {
+        k: v for k, v in values.items() if decimal != "." and v.str.fullmatch(_WITH_COMMA).all()
+    }
+    with_commas = [v for v in numbers.values() if v.str.contains(",").any()]
+    if (
+        decimal is None
+        and with_commas
+        and all(v.str.fullmatch(_MAYBE_THOUSANDS).all() for v in with_commas)
+    ):
+        example = with_commas[0][with_commas[0].str.contains(",")].iloc[0]
+        raise ValueError(
+            f'the comma in {example} may mark decimals or thousands; give decimal as "," or "."'
+        )
+    return {k: texts[k].str.replace(",", ".").astype(float) for k in numbers}
+
+
+def _tidied(frame: pd.DataFrame, header: list[str], decimal: str | None) -> pd.DataFrame:
+    """`frame` has the rows below the `header`, in numbered columns."""
+    texts = {k: c.str.strip() for k, c in frame.items() if pd.api.types.infer_dtype(c) == "string"}
+    texts = {k: column.mask(column.isin(_MISSING)) for k, column in texts.items()}
+    for k, column in (texts | _decimal_commas(texts, decimal)).items():
+        is_date = column.dtype != float and column.dropna().str.match(r"\d{4}-\d\d-\d\d").all()
+        frame[k] = pd.to_datetime(column, format="ISO8601", utc=True) if is_date else column
+    is_empty = frame.isna()
+    names = [name.strip() for name in header] + [""] * (frame.shape[1] - len(header))
+    used = [k for k, name in enumerate(names) if name or not is_empty[k].all()]
+    frame = frame.loc[~is_empty.all(axis=1), used].reset_index(drop=True)
+    if used and not names[used[0]]:
+        frame = frame.set_index(used.pop(0)).rename_axis(None)
+    for k in (k for k in used if not names[k]):
+        raise ValueError(f"column {k + 1} has values but no name")
+    return frame.set_axis([names[k] for k in used], axis=1)
+
+
+def read_delimited(path: Path, sep: str | None, decimal: str | None, encoding: str) -> pd.DataFrame:
+    with (gzip.open if path.suffix == ".gz" else open)(
+        path, "rt", encoding=encoding, newline=""
+    ) as file:
+        lines = list(islice(file, _HEAD_LINES))
+    if sep is None:
+        sniffer = csv.Sniffer()
+        sniffer.preferred = ["\t", ";", "|", ","]
+        filled = [
+            line.replace('"', "").replace("'", "").rstrip("\r\n") for line in lines if line.strip()
+        ]
+        try:
+            sep = sniffer.sniff("\n".join(filled[min(len(filled) // 4, 5) :]), "\t;|,").delimiter
+        except csv.Error:
+            raise ValueError("its separator is unclear; give it as sep") from None
+    rows = list(csv.reader(lines, delimiter=sep, skipinitialspace=sep != "\t"))
+    position = _header_position(rows)
+    header, width = rows[position], max(map(len, rows[position:]))
+    frame = pd.read_csv(
+        path,
+        sep=sep,
+        encoding=encoding,
+        header=None,
+        names=range(width),
+        skiprows=position + 1,
+        index_col=False,
+        decimal=choice("decimal", decimal or ".", (".", ",")),
+        thousands={".": ",", ",": "."}.get(decimal or ""),
+        na_values=_MISSING,
+        keep_default_na=False,
+        skipinitialspace=sep != "\t",
+        low_memory=False,
+    )
+    # R's write.table gives its row names no cell in the header.
+    has_row_names = (
+        len(header) == width - 1 and frame[0].is_unique and frame[width - 1].notna().any()
+    )
+    return _tidied(frame, [""] * has_row_names + header, decimal)
+
+
+def read_workbook(path: Path, sheet: str | None, decimal: str | None) -> pd.DataFrame:
+    sheets = pd.read_excel(
+        path, None, header=None, dtype=object, na_values=_MISSING, keep_default_na=False
+    )
+    sheets = {name: cells for name, cells in sheets.items() if not cells.empty}
+    cells = sheets[
+        choice("table", next(iter(sheets)) if sheet is None and len(sheets) == 1 else sheet, sheets)
+    ]
+    rows = [
+        ["" if pd.isna(cell) else str(cell) for cell in row]
+        for row in cells[:_HEAD_LINES].to_numpy()
+    ]
+    position = _header_position(rows)
+    return _tidied(cells[position + 1 :].infer_objects(), rows[position], decimal)

@@ -1,0 +1,1 @@
+"""Saved fits: arrays and JSON in one file."""
