@@ -36,8 +36,8 @@ def no_fitting(monkeypatch):
     def fail(*args):
         raise AssertionError("fitting began")
 
-    monkeypatch.setattr("pyrfa.trees.regression_forest.run_batches", fail)
-    monkeypatch.setattr("pyrfa.trees.forest.run_batches", fail)
+    monkeypatch.setattr("pyrfa.trees.regression_forest.spread_batches", fail)
+    monkeypatch.setattr("pyrfa.trees.forest.spread_batches", fail)
     monkeypatch.setattr("pyrfa.nuisance.ridge.run_batches", fail)
 
 

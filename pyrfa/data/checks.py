@@ -43,3 +43,11 @@ def choice(name: str, value: Any, options: Collection[str], abbreviated: bool = 
         if abbreviated and len(matches) == 1:
             return matches[0]
     raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+
+
+def pick_one(argument: str, name: str | None, options: dict[str, Any], if_none: str) -> Any:
+    """The option of that name; no name is needed if there is only one."""
+    if not options:
+        raise ValueError(if_none)
+    only = next(iter(options)) if name is None and len(options) == 1 else name
+    return options[choice(argument, only, options)]

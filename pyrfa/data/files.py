@@ -1,13 +1,12 @@
 """Reading a data file, by its suffix."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pyrfa.data.checks import choice
+from pyrfa.data.r_files import read_r
 from pyrfa.data.sheets import read_delimited, read_workbook
 from pyrfa.data.table import Table
 from pyrfa.saving import FilePath
@@ -21,34 +20,6 @@ _STATISTICAL = {
     ".xpt": "xport",
 }
 SUFFIXES = (*_TEXT, ".xlsx", ".parquet", ".rds", ".rdata", ".rda", *_STATISTICAL)
-
-
-def _r_factor(codes: Any, attributes: dict[str, Any]) -> pd.Categorical:
-    positions = pd.array(codes, dtype="Int64").fillna(0).to_numpy(int) - 1
-    return pd.Categorical.from_codes(
-        positions, list(map(str, attributes["levels"])), "ordered" in attributes["class"]
-    )
-
-
-def _read_r(path: Path, name: str | None) -> pd.DataFrame:
-    import rdata
-
-    classes = dict(rdata.conversion.DEFAULT_CLASS_MAP) | {
-        "factor": _r_factor,
-        "ordered": _r_factor,
-        "Date": lambda days, _: pd.to_datetime(pd.Series(days), unit="D").array,
-        "POSIXct": lambda seconds, _: pd.to_datetime(pd.Series(seconds), unit="s").array,
-    }
-    # It warns about each class that it lacks, such as a tibble's, and then reads the next.
-    with warnings.catch_warnings(action="ignore"):
-        found = rdata.read_rds(path, constructor_dict=classes, default_encoding="utf-8")
-    objects = {path.stem: found} if path.suffix.lower() == ".rds" else found
-    frames = {str(key): value for key, value in objects.items() if isinstance(value, pd.DataFrame)}
-    if not frames:
-        raise ValueError("it holds no data frame")
-    return frames[
-        choice("table", next(iter(frames)) if name is None and len(frames) == 1 else name, frames)
-    ].rename(columns=str)
 
 
 def _read_statistical(path: Path, kind: str) -> pd.DataFrame:
@@ -81,7 +52,7 @@ def _read(path: Path, table: str | None, text: dict[str, Any]) -> pd.DataFrame:
     return (
         _read_statistical(path, _STATISTICAL[suffix])
         if suffix in _STATISTICAL
-        else _read_r(path, table)
+        else read_r(path, table)
     )
 
 

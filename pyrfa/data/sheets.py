@@ -2,25 +2,44 @@
 
 import csv
 import gzip
+import re
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from pyrfa.data.checks import choice
+from pyrfa.data.checks import choice, pick_one
 
 _MISSING = ["", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "."]
 _HEAD_LINES = 100
+_SEPARATORS = "\t;|, "
+_NUMBER = r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?"
 _WITH_COMMA = r"[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?"
 _MAYBE_THOUSANDS = r"[-+]?(?:\d{1,3}|[1-9]\d{0,2}[,.]\d{3})"
 
 
 def _header_position(rows: list[list[str]]) -> int:
-    """The first row that is mostly filled. Titles and notes above it have a cell or two."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    if not any(filled):
+    """The fullest row above the first numbers. Titles and notes above it have fewer cells."""
+    cells = [[cell.strip() for cell in row if cell.strip()] for row in rows]
+    if not any(cells):
         raise ValueError("it is empty")
-    return next(k for k, count in enumerate(filled) if count > max(filled) / 2)
+    full = [k for k, row in enumerate(cells) if len(row) > max(map(len, cells)) / 2]
+    has_values = (any(c in _MISSING or re.fullmatch(_NUMBER, c) for c in cells[k]) for k in full)
+    n_above = next((k for k, found in enumerate(has_values) if found), 0)
+    return max(full[: max(n_above, 1)], key=lambda k: len(rows[k]) - rows[k][1:].count(""))
+
+
+def _separator(lines: list[str]) -> str:
+    """From the lines below any title. Quoted text is blanked, as it misleads the sniffer."""
+    filled = [line for line in re.sub(r'"[^"]*"|\'', "_", "".join(lines)).splitlines() if line.strip()]
+    if not set("".join(filled)) & set(_SEPARATORS):
+        return ","
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff("\n".join(filled[min(len(filled) // 4, 5) :]), _SEPARATORS).delimiter
+    except csv.Error:
+        raise ValueError("its separator is unclear; give it as sep") from None
 
 
 def _decimal_commas(texts: dict[int, pd.Series], decimal: str | None) -> dict[int, pd.Series]:
@@ -65,16 +84,7 @@ def read_delimited(path: Path, sep: str | None, decimal: str | None, encoding: s
         path, "rt", encoding=encoding, newline=""
     ) as file:
         lines = list(islice(file, _HEAD_LINES))
-    if sep is None:
-        sniffer = csv.Sniffer()
-        sniffer.preferred = ["\t", ";", "|", ","]
-        filled = [
-            line.replace('"', "").replace("'", "").rstrip("\r\n") for line in lines if line.strip()
-        ]
-        try:
-            sep = sniffer.sniff("\n".join(filled[min(len(filled) // 4, 5) :]), "\t;|,").delimiter
-        except csv.Error:
-            raise ValueError("its separator is unclear; give it as sep") from None
+    sep = sep or _separator(lines)
     rows = list(csv.reader(lines, delimiter=sep, skipinitialspace=sep != "\t"))
     position = _header_position(rows)
     header, width = rows[position], max(map(len, rows[position:]))
@@ -97,7 +107,7 @@ def read_delimited(path: Path, sep: str | None, decimal: str | None, encoding: s
     has_row_names = (
         len(header) == width - 1 and frame[0].is_unique and frame[width - 1].notna().any()
     )
-    return _tidied(frame, [""] * has_row_names + header, decimal)
+    return _tidied(frame, ["", *header] if has_row_names else header, decimal)
 
 
 def read_workbook(path: Path, sheet: str | None, decimal: str | None) -> pd.DataFrame:
@@ -105,9 +115,7 @@ def read_workbook(path: Path, sheet: str | None, decimal: str | None) -> pd.Data
         path, None, header=None, dtype=object, na_values=_MISSING, keep_default_na=False
     )
     sheets = {name: cells for name, cells in sheets.items() if not cells.empty}
-    cells = sheets[
-        choice("table", next(iter(sheets)) if sheet is None and len(sheets) == 1 else sheet, sheets)
-    ]
+    cells = pick_one("table", sheet, sheets, "it is empty")
     rows = [
         ["" if pd.isna(cell) else str(cell) for cell in row]
         for row in cells[:_HEAD_LINES].to_numpy()

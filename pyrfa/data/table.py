@@ -50,10 +50,19 @@ def has_names(data: Any) -> bool:
     return is_structured or isinstance(data, dict) or hasattr(data, "columns")
 
 
+def _to_pandas(data: Any) -> pd.DataFrame:
+    """A polars Categorical lists its levels as they happened to occur, so it counts as text."""
+    frame = pd.DataFrame(data.to_pandas())
+    if not type(data).__module__.startswith("polars"):
+        return frame
+    names = [name for name, c in frame.select_dtypes("category").items() if not c.cat.ordered]
+    return frame.astype(dict.fromkeys(names, object))
+
+
 def as_frame(data: Any) -> pd.DataFrame:
     """From pandas, polars or Arrow, a dict of columns, or a structured array."""
     if hasattr(data, "to_pandas"):
-        data = data.to_pandas()
+        data = _to_pandas(data)
     elif isinstance(data, dict | np.ndarray) and has_names(data):
         data = pd.DataFrame(data)
     if not isinstance(data, pd.DataFrame):
@@ -104,8 +113,8 @@ class Table:
                 f"{len(self)} rows; its shape is {np.shape(given)}."
             )
         if hasattr(given, "to_pandas"):
-            given = given.to_pandas().set_axis(self.frame.index)
-            given = given.rename(given.name or None) if given.ndim == 1 else given
+            given = _to_pandas(given).set_axis(self.frame.index).iloc[:, 0]
+            given = given.rename(given.name or None)
         if isinstance(given, pd.DataFrame):
             given = given.iloc[:, 0]
         if not isinstance(given, pd.Series):

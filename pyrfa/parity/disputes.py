@@ -177,7 +177,7 @@ def first_dispute(fit: Any, r_trees: RTrees, tree: int) -> Dispute | None:
     theirs, ours, x = r_trees.trees.only(tree), fit.forest.trees.only(tree), fit.forest.x
     if _are_equal(theirs, ours):
         return None
-    rows = np.arange(len(x)).repeat(r_trees.grown_on[tree] * (fit.problem.counts > 0))
+    rows: Ints = np.arange(len(x)).repeat(r_trees.grown_on[tree] * (fit.problem.counts > 0))
     waiting: list[tuple[Split, Split, Ints, bool]] = [
         (Split(theirs, 0), Split(ours, 0), rows, False)
     ]

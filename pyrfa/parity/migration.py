@@ -3,13 +3,17 @@
 import runpy
 import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pyrfa.data.checks import choice, whole_number
+from pyrfa.data.checks import pick_one, whole_number
+from pyrfa.data.covariates import Covariate
+from pyrfa.data.syntax import parse
+from pyrfa.data.table import TRANSFORMS
 from pyrfa.parity.comparing import N_SEEDS, judge
 from pyrfa.parity.r_trees import RTrees
 from pyrfa.parity.recipes import Recipe, read_recipe
@@ -118,6 +122,15 @@ def migrate(
     return report
 
 
+def _from_raw_columns(covariate: Covariate, recipe: Recipe) -> Covariate:
+    """New data then need `x` for R's log(x). Beyond our transforms, they need the column "f(x)"."""
+    with suppress(ValueError):
+        if covariate.expr.text in recipe.transformed:
+            expr = parse(covariate.expr.text)
+            return replace(covariate, expr=expr) if expr.text in TRANSFORMS else covariate
+    return covariate
+
+
 def from_r(path: FilePath, name: str | None = None, *, timeout: float | None = None) -> Any:
     """A tree or forest from an .rds file, a workspace or a script, with R's own trees.
 
@@ -126,12 +139,9 @@ def from_r(path: FilePath, name: str | None = None, *, timeout: float | None = N
     """
     recipes, left_out = _recipes(_ask_r(Path(path), 1, timeout))
     recipes = {key: recipe for key, recipe in recipes.items() if recipe.call.function != "rfa"}
-    if not recipes:
-        raise ValueError(
-            " ".join([f"{path} holds no tree or forest that can be converted.", *left_out])
-        )
-    recipe = recipes[
-        choice("name", next(iter(recipes)) if name is None and len(recipes) == 1 else name, recipes)
-    ]
+    lacking = " ".join([f"{path} holds no tree or forest that can be converted.", *left_out])
+    recipe = pick_one("name", name, recipes, lacking)
     fit = _small_fit(recipe)
+    covariates = [_from_raw_columns(covariate, recipe) for covariate in fit.sample.covariates]
+    fit.sample = replace(fit.sample, covariates=covariates)
     return RTrees.read(recipe.stages["trees"], fit.sample.covariates).put_into(fit)

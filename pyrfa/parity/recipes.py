@@ -39,13 +39,17 @@ _NO_EFFECT = {"num_threads", "verbose", "seed", "write_forest", "keep_inbag"}
 
 @dataclass(frozen=True)
 class Recipe:
-    """`r_seed` is R's random state at the call, if that can be replayed."""
+    """`r_seed` is R's random state at the call, if that can be replayed.
+
+    The data's `transformed` columns are named after the expressions that R computed them from.
+    """
 
     call: Call
     r_seed: Any
     stages: dict[str, Any]
     notes: list[str]
     left_out: list[str]
+    transformed: tuple[str, ...] = ()
 
     @property
     def seed(self) -> dict[str, Any]:
@@ -155,7 +159,7 @@ def _tree_recipe(kind: str, parts: dict[str, Any]) -> Recipe:
             f"R's forest cannot be replayed: {obstacle}. It is compared on R's trees and over seeds."
         )
     r_seed = None if obstacle else parts["seed"].astype(np.int64)
-    return Recipe(Call(kind, parts["formula"][0], data, arguments), r_seed, stages, notes, left_out)
+    return Recipe(Call(kind, parts["formula"][0], data, arguments), r_seed, stages, notes, left_out, tuple(parts["transformed"]))
 
 
 def _rfa_recipe(parts: dict[str, Any]) -> Recipe:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyrfa.average.final_stage import BOOTSTRAP
 from pyrfa.average.inference import fit_line
@@ -21,6 +22,13 @@ from pyrfa.parity.verdicts import (
     compare_numbers,
     compare_rows,
 )
+
+
+_ROUNDING = "R's trees split equal values that its demeaning rounds apart; on R's columns ours agree"
+
+
+def _differ(stages: list[Stage]) -> bool:
+    return any(stage.verdict == Verdict.DIFFERENT for stage in stages)
 
 
 def _exact_stages(fit: RFAResult, theirs: dict[str, Any]) -> Iterator[Stage]:
@@ -55,23 +63,35 @@ def _final_regression(fit: RFAResult, theirs: dict[str, Any]) -> Stage:
     return compare_numbers("regression on R's residuals", [expected], [found], EXACT).unplotted()
 
 
+def _over_seeds(fits: list[RFAResult], theirs: dict[str, Any]) -> Iterator[Stage]:
+    if fits[0].se_type == BOOTSTRAP:
+        yield Stage("residuals", Verdict.SKIPPED, "RFA of January 2020 does not return them")
+    else:
+        for role, column in (("outcome", "yres"), ("treatment", "xres")):
+            ours = np.array([f.residuals[column].reindex(f.study.index) for f in fits])
+            yield beside_spread(f"{role} residuals", theirs[column], ours).unplotted()
+    for name, figure in (("estimate", "ate"), ("standard error", "std_error")):
+        yield beside_spread(name, theirs[figure], np.array([[getattr(f, figure)] for f in fits]))
+
+
+def _on_rs_columns(call: Call, fit: RFAResult, theirs: dict[str, Any]) -> Call:
+    """The same forests and regression, on the columns as R demeaned them."""
+    data = pd.DataFrame(np.hstack([theirs["targets"], theirs["demeaned"]])).add_prefix("v")
+    changes = {"covariates": list(data.columns[2:]), "fes_and_res": None}
+    changes |= {"clusters": fit.study.clusters, "case_weights": fit.study.probabilities}
+    return Call("rfa", "v0 ~ v1", data, call.arguments | changes)
+
+
 def rfa_stages(call: Call, fit: RFAResult, theirs: dict[str, Any], n_seeds: int) -> list[Stage]:
     stages = [compare_rows(theirs["rows"].astype(int) - 1, fit.study.index)]
     if stages[0].verdict == Verdict.DIFFERENT:
         return stages
     stages += _exact_stages(fit, theirs)
-    fits = [fit, *(call.fit(random_state=seed) for seed in range(2, max(n_seeds, 3) + 1))]
-    if fit.se_type == BOOTSTRAP:
-        stages.append(
-            Stage("residuals", Verdict.SKIPPED, "RFA of January 2020 does not return them")
-        )
-    else:
-        for role, column in (("outcome", "yres"), ("treatment", "xres")):
-            ours = np.array([f.residuals[column].reindex(fit.study.index) for f in fits])
-            stages.append(beside_spread(f"{role} residuals", theirs[column], ours).unplotted())
-        stages.append(_final_regression(fit, theirs))
-    for name, figure in (("estimate", "ate"), ("standard error", "std_error")):
-        stages.append(
-            beside_spread(name, theirs[figure], np.array([[getattr(f, figure)] for f in fits]))
-        )
-    return stages
+    seeds = range(1, max(n_seeds, 3) + 1)
+    found = list(_over_seeds([fit, *(call.fit(random_state=seed) for seed in seeds[1:])], theirs))
+    if fit.study.groups is not None and _differ(found) and not _differ(stages):
+        exact = _on_rs_columns(call, fit, theirs)
+        if not _differ(list(_over_seeds([exact.fit(random_state=seed) for seed in seeds], theirs))):
+            found = [stage.excused(_ROUNDING) if _differ([stage]) else stage for stage in found]
+    regression = [] if fit.se_type == BOOTSTRAP else [_final_regression(fit, theirs)]
+    return stages + found[:-2] + regression + found[-2:]

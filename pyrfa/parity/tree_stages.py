@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyrfa.arrays import Floats, Ints
+from pyrfa.models.likelihood import CONVERGED
 from pyrfa.parity.calls import Call
 from pyrfa.parity.disputes import Dispute, audit, first_dispute
 from pyrfa.parity.r_trees import RTrees
@@ -136,10 +137,18 @@ def _prediction_stages(fit: Any, theirs: dict[str, Any], new: pd.DataFrame) -> I
         yield _effects_stage(fit, theirs, ours.to_numpy())
 
 
+def _finite_effects(fit: Any, new: pd.DataFrame) -> Floats:
+    """NaN under separation, where an effect is only the point at which an optimiser stopped."""
+    effects = _slopes(fit, effects_of(fit, new))
+    if not hasattr(fit, "specification"):
+        return effects
+    return np.where(fit.fits(new).status[:, None] == CONVERGED, effects, np.nan)
+
+
 def _with_some_trees(fit: Any, new: pd.DataFrame, chosen: Ints) -> Floats:
     twin = copy.copy(fit)
     twin.use_trees(fit.forest.some(chosen))
-    return _slopes(fit, effects_of(twin, new))
+    return _finite_effects(twin, new)
 
 
 def _over_seeds(call: Call, own: Any, on_r_trees: Any, new: pd.DataFrame) -> Stage:
@@ -153,8 +162,8 @@ def _over_seeds(call: Call, own: Any, on_r_trees: Any, new: pd.DataFrame) -> Sta
         [np.subtract(*(_with_some_trees(on_r_trees, new, h) for h in pair)) for pair in halves]
     )
     fits = [own, *(call.fit(random_state=seed) for seed in range(2, _SEEDS + 1))]
-    ours = np.array([_slopes(own, effects_of(fit, new)).ravel() for fit in fits])
-    theirs = _slopes(own, effects_of(on_r_trees, new)).reshape(1, -1)
+    ours = np.array([_finite_effects(fit, new).ravel() for fit in fits])
+    theirs = _finite_effects(on_r_trees, new).reshape(1, -1)
     return beside_spread(name, theirs, ours, np.sqrt(np.mean(gaps**2, axis=0)).ravel() / 2)
 
 

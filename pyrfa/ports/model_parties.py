@@ -113,13 +113,13 @@ class ModelParties(Parties):
         super().use_trees(forest)
         self._fitter = LocalFits(self.specification.base, forest, self.options.n_jobs)
 
+    def _local_fits(self, leaves: Ints, batch: slice) -> Fits:
+        fits = self._fitter(leaves)
+        return fits.replaced(np.flatnonzero(fits.status == NO_WEIGHT), self.specification.base.overall.fit)
+
     def fits(self, newdata: Any = None, OOB: bool = False) -> Fits:
-        base, fitter = self.specification.base, self._fitter
-        parts = self._at_leaves(
-            lambda leaves, _: fitter(leaves), newdata, OOB, targets_per_batch(base)
-        )
-        fits = join_fits(parts)
-        return fits.replaced(np.flatnonzero(fits.status == NO_WEIGHT), base.overall.fit)
+        most = targets_per_batch(self.specification.base)
+        return join_fits(self._at_leaves(self._local_fits, newdata, OOB, most))
 
     def _tree_counts(self, index: int) -> Floats:
         """model4you refits a single tree's leaves on all rows."""

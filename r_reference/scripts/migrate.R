@@ -88,6 +88,7 @@ tree_recipe <- function(fit, seed) {
   given <- names(Filter(Negate(is.null), as.list(fit$info$call)))
   recipe$ignored <- c(recipe$ignored, intersect(given, c("cluster", "strata", "scores", "offset", if (startsWith(kind, "c")) c("ytrafo", "converged"))))
   c(recipe, list(
+    transformed = vapply(Filter(is.call, as.list(attr(fit$predictf %or% fit$terms, "variables"))[-1]), deparse1, ""),
     kind = kind, seed = seed, control = Filter(is.atomic, control), has_sampling_weights = is_forest(fit) && "weights" %in% given,
     is_forked = is_forest(fit) && !identical(control$applyfun, lapply), stages = tree_stages(fit)
   ))

@@ -233,6 +233,14 @@ def test_a_defect_is_caught_at_its_stage(r_side, monkeypatch, defect):
         )
 
 
+def test_rounding_in_rs_demeaning_is_told_from_a_defect(r_side):
+    """With two 0/1 covariates, rounding is all that R's trees can split on further."""
+    data = with_outcomes(1000).assign(big=lambda frame: (frame["x1"] > 0) * 1.0)
+    arguments = {"covariates": "big + flag", "fes_and_res": "site", "num_trees": 1000}
+    report = parity.assert_parity("rfa", "y ~ w", data, **arguments)
+    assert report.verdict == "known difference" and "rounds apart" in str(report.to_dict())
+
+
 def test_a_recording_replays_without_r_and_only_for_its_own_analysis(r_side, monkeypatch, tmp_path):
     path = tmp_path / "r.json.gz"
     live = compare("lm", record=path)

@@ -79,7 +79,8 @@ def test_a_partykit_script_migrates_and_its_stored_forest_converts(live_r, capsy
 
 def test_a_converted_forest_predicts_as_r_does_and_needs_no_r_once_saved(live_r, monkeypatch):
     name = script("""
-        forest <- partykit::cforest(mpg ~ wt + hp + factor(cyl), mtcars, ntree = 20, minsplit = 6, minbucket = 3)
+        forest <- partykit::cforest(mpg ~ wt + log(hp) + factor(am), mtcars, ntree = 20,
+                                    minsplit = 6, minbucket = 3)
         new <- transform(mtcars, wt = rev(wt) + 0.01, hp = hp - 3)
         write.csv(cbind(new, expected = predict(forest, new)), "new.csv")
         tree <- partykit::ctree(Species ~ ., iris)

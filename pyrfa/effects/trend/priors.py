@@ -98,7 +98,7 @@ def make_prior(atoms: Atoms, candidates: Ints, in_use: Ints, n_effects: int) -> 
     )
     multipliers, shapes, supports = np.unravel_index(used, grid)
     is_effect = ((multipliers > 0) & (multipliers <= n_effects)).astype(np.intp)
-    rules = float(_CUTS * (in_use.shape[1] - 1)) ** (shapes - Shape.STEP + 1) / (
+    rules = float(max(_CUTS * (in_use.shape[1] - 1), 1)) ** (shapes - Shape.STEP + 1) / (
         shapes - Shape.STEP + 1
     ).clip(1)
     outs = counts + np.where(shapes >= Shape.STEP, rules, 1.0)
