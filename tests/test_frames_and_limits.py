@@ -91,7 +91,9 @@ def test_an_id_column_caught_by_the_dot_is_named(fit):
 
 
 WIDE = pd.DataFrame(np.eye(4, 5003)).add_prefix("v")
-LONG = pd.DataFrame({"y": np.arange(300_000.0), "w": np.arange(300_000) % 2, "x": np.arange(300_000) // 2})
+LONG = pd.DataFrame(
+    {"y": np.arange(300_000.0), "w": np.arange(300_000) % 2, "x": np.arange(300_000) // 2}
+)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,10 @@ LONG = pd.DataFrame({"y": np.arange(300_000.0), "w": np.arange(300_000) % 2, "x"
         ("5,001 covariates; the limit is 5,000", lambda: pyrfa.effect_forest("v0 ~ v1 | .", WIDE)),
         ("150,000 levels in", lambda: pyrfa.rfa("y ~ w + factor(x)", LONG)),
         ("trees; the limit", lambda: pyrfa.rfa("y ~ w + x1", DATA, num_trees=10**9)),
-        ("would need about", lambda: pyrfa.effect_forest("y ~ w | x", pd.concat([LONG] * 20), ntree=100_000)),
+        (
+            "would need about",
+            lambda: pyrfa.effect_forest("y ~ w | x", pd.concat([LONG] * 20), ntree=100_000),
+        ),
         ("terms", lambda: pyrfa.rfa(f"v0 ~ v1 + {' * '.join(WIDE.columns[2:40])}", WIDE)),
         ("deep", lambda: pyrfa.rfa(f"y ~ w + {'(' * 5000}x1{')' * 5000}", DATA)),
     ],

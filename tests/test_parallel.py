@@ -24,7 +24,9 @@ Z = "x1 + x2 + grade + site"
 
 @pytest.fixture(scope="module")
 def client():
-    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1") as client:
+    with Client(
+        n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
+    ) as client:
         yield client
 
 
@@ -32,7 +34,12 @@ def results():
     forest = pyrfa.effect_forest(f"y ~ arm | {Z}", DATA, ntree=100, random_state=1, n_jobs=2)
     port = ports.pmforest(f"y ~ arm | {Z}", DATA, ntree=50, random_state=1, n_jobs=2)
     average = pyrfa.rfa(f"y ~ arm + {Z}", DATA, num_trees=60, random_state=1, n_jobs=2)
-    parts = [forest.predict(), forest.predict_interval(DATA), forest.outcomes().mean(), ports.pmodel(port)]
+    parts = [
+        forest.predict(),
+        forest.predict_interval(DATA),
+        forest.outcomes().mean(),
+        ports.pmodel(port),
+    ]
     return np.concatenate([np.ravel(part) for part in [*parts, average.ate]])
 
 
@@ -57,9 +64,13 @@ def test_a_cluster_gives_the_same_bits_also_when_a_worker_is_killed(client):
 def test_data_go_to_each_worker_once_and_replications_spread(client, tmp_path):
     data = np.arange(1000.0)
     with joblib.parallel_config(backend="dask"):
-        copies = spread_batches(lambda _: (time.sleep(0.1), os.getpid(), id(data)), range(12), 2, "")
+        copies = spread_batches(
+            lambda _: (time.sleep(0.1), os.getpid(), id(data)), range(12), 2, ""
+        )
         copies = set(copies)
-        rows = replicate(lambda k: [{"pid": os.getpid()}], [{"k": 1}, {"k": 2}], tmp_path / "rows", -1)
+        rows = replicate(
+            lambda k: [{"pid": os.getpid()}], [{"k": 1}, {"k": 2}], tmp_path / "rows", -1
+        )
     assert len(copies) == len({pid for _, pid, _ in copies}) == 2
     assert set(rows["pid"]) <= set(client.run(os.getpid).values())
 

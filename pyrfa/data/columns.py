@@ -13,7 +13,7 @@ Kind = Literal["numeric", "logical", "ordered", "factor"]
 
 _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _IDENTIFIER_LEVELS = 50
-_DATE = r"\d{1,4}[-/. ]+\w{1,9}[-/., ]+\d{2,4}\b|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}"
+DATE = r"\d{1,4}[-/. ]+\w{1,9}[-/., ]+\d{2,4}\b|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}"
 _DRESSED_NUMBER = "[-+\u2212($€£ ]*[0-9][0-9.,' \u00a0\u202f]*[-%)$€£ ]*"
 
 
@@ -122,11 +122,13 @@ def _text_column(name: str, series: pd.Series) -> Column:
     """Text is a factor, unless it looks like damaged numbers or like an identifier."""
     column = as_factor(name, series)
     levels = pd.Series(column.levels, dtype=object)
-    is_number = pd.to_numeric(levels, errors="coerce").notna().to_numpy()
+    numbers = pd.to_numeric(levels, errors="coerce")
+    is_number = numbers.notna().to_numpy()
     rows_per_level = np.bincount(column.codes + 1, minlength=len(levels) + 1)[1:]
     rows = rows_per_level.sum()
     remedy = "If it is a factor, make it categorical or write factor() around it."
-    if not is_number.all() and rows_per_level[is_number].sum() >= 0.9 * rows:
+    are_measured = (numbers % 1 > 0).sum() > max(2, len(levels) / 2)
+    if not is_number.all() and (are_measured or rows_per_level[is_number].sum() >= 0.9 * rows):
         raise ValueError(
             f"Column {name!r} holds numbers and the text {levels[~is_number].iloc[0]!r}. "
             f"Correct that value or set it to missing. {remedy}"
@@ -134,7 +136,7 @@ def _text_column(name: str, series: pd.Series) -> Column:
     if is_number.sum() > _IDENTIFIER_LEVELS:
         raise ValueError(f"Column {name!r} holds numbers stored as text; convert it. {remedy}")
     texts = levels.astype("string")
-    if len(levels) > 2 and texts.str.match(_DATE).all():
+    if len(levels) > 2 and texts.str.match(DATE).all():
         raise ValueError(
             f"Column {name!r} holds dates as text, such as {levels[0]!r}. Convert it to dates; "
             f"in a file, write them as 2024-12-31. {remedy}"
@@ -143,6 +145,13 @@ def _text_column(name: str, series: pd.Series) -> Column:
         raise ValueError(
             f"Column {name!r} holds numbers with marks or units, such as "
             f"{levels[~is_number].iloc[0]!r}. Remove those. {remedy}"
+        )
+    plain = texts.str.normalize("NFKC").str.casefold().str.strip().str.rstrip(".")
+    if plain.duplicated().any():
+        first, second = levels[plain == plain[plain.duplicated()].iloc[0]][:2]
+        raise ValueError(
+            f"Column {name!r} spells one value both {first!r} and {second!r}. Make them alike. "
+            "If they do differ, make it categorical or write factor() around it."
         )
     if len(levels) > max(_IDENTIFIER_LEVELS, rows / 2):
         raise ValueError(

@@ -3,12 +3,15 @@
 import csv
 import gzip
 import re
+import warnings
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
 from pyrfa.data.checks import choice, pick_one
+from pyrfa.data.columns import DATE
 
 _MISSING = ["", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "."]
 _HEAD_LINES = 100
@@ -31,7 +34,9 @@ def _header_position(rows: list[list[str]]) -> int:
 
 def _separator(lines: list[str]) -> str:
     """From the lines below any title. Quoted text is blanked, as it misleads the sniffer."""
-    filled = [line for line in re.sub(r'"[^"]*"|\'', "_", "".join(lines)).splitlines() if line.strip()]
+    filled = [
+        line for line in re.sub(r'"[^"]*"|\'', "_", "".join(lines)).splitlines() if line.strip()
+    ]
     if not set("".join(filled)) & set(_SEPARATORS):
         return ","
     sniffer = csv.Sniffer()
@@ -61,13 +66,24 @@ def _decimal_commas(texts: dict[int, pd.Series], decimal: str | None) -> dict[in
     return {k: texts[k].str.replace(",", ".").astype(float) for k in numbers}
 
 
+def _with_dates(column: pd.Series) -> pd.Series:
+    """Dates, if there is just one way to read them all. Otherwise the text stays."""
+    filled = column.dropna()
+    if filled.empty or not (re.match(DATE, first := filled.iloc[0]) and re.search(r"\d{4}", first)):
+        return column
+    with warnings.catch_warnings(action="ignore"):
+        forms = {guess_datetime_format(first, day) for day in (False, not first[:4].isdigit())}
+    readings = [pd.to_datetime(column, format=f, errors="coerce", utc=True) for f in forms if f]
+    readings = [dates for dates in readings if dates.count() == len(filled)]
+    return readings[0] if readings and readings[0].equals(readings[-1]) else column
+
+
 def _tidied(frame: pd.DataFrame, header: list[str], decimal: str | None) -> pd.DataFrame:
     """`frame` has the rows below the `header`, in numbered columns."""
     texts = {k: c.str.strip() for k, c in frame.items() if pd.api.types.infer_dtype(c) == "string"}
     texts = {k: column.mask(column.isin(_MISSING)) for k, column in texts.items()}
     for k, column in (texts | _decimal_commas(texts, decimal)).items():
-        is_date = column.dtype != float and column.dropna().str.match(r"\d{4}-\d\d-\d\d").all()
-        frame[k] = pd.to_datetime(column, format="ISO8601", utc=True) if is_date else column
+        frame[k] = column if column.dtype == float else _with_dates(column)
     is_empty = frame.isna()
     names = [name.strip() for name in header] + [""] * (frame.shape[1] - len(header))
     used = [k for k, name in enumerate(names) if name or not is_empty[k].all()]

@@ -159,7 +159,14 @@ def _tree_recipe(kind: str, parts: dict[str, Any]) -> Recipe:
             f"R's forest cannot be replayed: {obstacle}. It is compared on R's trees and over seeds."
         )
     r_seed = None if obstacle else parts["seed"].astype(np.int64)
-    return Recipe(Call(kind, parts["formula"][0], data, arguments), r_seed, stages, notes, left_out, tuple(parts["transformed"]))
+    return Recipe(
+        Call(kind, parts["formula"][0], data, arguments),
+        r_seed,
+        stages,
+        notes,
+        left_out,
+        tuple(parts["transformed"]),
+    )
 
 
 def _rfa_recipe(parts: dict[str, Any]) -> Recipe:

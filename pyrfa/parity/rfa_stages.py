@@ -23,8 +23,9 @@ from pyrfa.parity.verdicts import (
     compare_rows,
 )
 
-
-_ROUNDING = "R's trees split equal values that its demeaning rounds apart; on R's columns ours agree"
+_ROUNDING = (
+    "R's trees split equal values that its demeaning rounds apart; on R's columns ours agree"
+)
 
 
 def _differ(stages: list[Stage]) -> bool:

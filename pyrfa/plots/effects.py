@@ -163,6 +163,7 @@ def plot_sorted(
             label=f"{name}, with {100 * level:g}% intervals",
         )
     ax.axhline(0, color="grey", linestyle=":")
+    ax.margins(y=0.12)  # room for the legend
     return label(legend(ax), "Percentile of the estimated effect", f"Effect: {forest.scale_}")
 
 

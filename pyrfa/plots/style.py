@@ -37,6 +37,6 @@ def legend(ax: Axes) -> Axes:
 def histogram(ax: Axes, values: Floats, mark: float, mark_label: str, series: int = 0) -> None:
     """Further series are drawn over the first, each in its own colour."""
     ax.hist(values, bins=30, color=colour(series), alpha=0.4, edgecolor="white")
-    ax.axvline(mark, color=colour(series), label=f"{mark_label}: {mark:.3g}")
+    ax.axvline(mark, ymax=0.87, color=colour(series), label=f"{mark_label}: {mark:.3g}")
     ax.margins(y=0.2)  # room for the legend
     legend(ax)

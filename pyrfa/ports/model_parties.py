@@ -115,7 +115,9 @@ class ModelParties(Parties):
 
     def _local_fits(self, leaves: Ints, batch: slice) -> Fits:
         fits = self._fitter(leaves)
-        return fits.replaced(np.flatnonzero(fits.status == NO_WEIGHT), self.specification.base.overall.fit)
+        return fits.replaced(
+            np.flatnonzero(fits.status == NO_WEIGHT), self.specification.base.overall.fit
+        )
 
     def fits(self, newdata: Any = None, OOB: bool = False) -> Fits:
         most = targets_per_batch(self.specification.base)

@@ -41,7 +41,9 @@ def is_self_contained(path, n_plots):
 
 def test_rfa(run):
     command = 'rfa d.csv "y ~ w + x1 + count" --factor count --clusters group --seed 3'
-    fit = pyrfa.rfa("y ~ w + x1 + factor(count)", DATA, clusters=DATA["group"].astype(str), random_state=3)
+    fit = pyrfa.rfa(
+        "y ~ w + x1 + factor(count)", DATA, clusters=DATA["group"].astype(str), random_state=3
+    )
     figures = json.loads(run(f"{command} --json --report r.html"))
     for name in ("ate", "std_error", "p_value", "n"):
         assert figures[name] == pytest.approx(getattr(fit, name))
@@ -50,7 +52,9 @@ def test_rfa(run):
 
 def test_forest_and_predict(run):
     outputs = "--effects e.csv --save m.pyrfa --report r.html"
-    assert "log hazard ratio" in run(f'forest d.csv "{COX}" --family cox --seed 1 --set ntree=50 {outputs}')
+    assert "log hazard ratio" in run(
+        f'forest d.csv "{COX}" --family cox --seed 1 --set ntree=50 {outputs}'
+    )
     forest = pyrfa.effect_forest(COX, pd.read_csv("d.csv"), "cox", ntree=50, random_state=1)
     written = pd.read_csv("e.csv", index_col="row")
     np.testing.assert_allclose(written["estimate"], forest.predict())
@@ -62,7 +66,9 @@ def test_forest_and_predict(run):
 
 def test_tree_and_row_names_that_look_like_formulas(run):
     DATA.set_axis([f"=cmd({k})" for k in range(300)]).to_csv("named.csv")
-    figures = json.loads(run('tree named.csv "y ~ arm | x2 + flag" --seed 1 --json --effects e.csv --report r.html'))
+    figures = json.loads(
+        run('tree named.csv "y ~ arm | x2 + flag" --seed 1 --json --effects e.csv --report r.html')
+    )
     assert sum(leaf["n"] for leaf in figures["leaves"]) == 300 and is_self_contained("r.html", 2)
     assert pd.read_csv("e.csv")["row"][0] == "'=cmd(0)"
 
@@ -91,10 +97,15 @@ def test_bad_input_gets_one_line_and_nothing_is_lost(run, command, cause):
     assert Path("old.csv").read_text() == "kept" and len(pd.read_csv("d.csv")) == 300
 
 
-@pytest.mark.parametrize("name", ["rfa", "forest", "tree", "predict", "validate", "migrate", "doctor"])
+@pytest.mark.parametrize(
+    "name", ["rfa", "forest", "tree", "predict", "validate", "migrate", "doctor"]
+)
 def test_each_help_has_an_example_that_parses(capsys, name):
     with pytest.raises(SystemExit):
         main([name, "--help"])
     text = capsys.readouterr().out
-    assert make_parser().parse_args(shlex.split(re.search(r"example:\s+pyrfa (.*)", text)[1])).command == name
+    assert (
+        make_parser().parse_args(shlex.split(re.search(r"example:\s+pyrfa (.*)", text)[1])).command
+        == name
+    )
     assert ("is executed" in " ".join(text.split())) == (name == "migrate")

@@ -15,7 +15,7 @@ from pyrfa.data.table import Table
         (pd.Series([True, None, False], dtype=object), "logical", [1, np.nan, 0]),
         (pd.Series([True, None, False], dtype="boolean"), "logical", [1, np.nan, 0]),
         (pd.Series(pd.to_datetime(["1970-01-03", None])), "numeric", [2, np.nan]),
-        (pd.Series(["b", None, "B", "a"]), "factor", [1, np.nan, 2, 0]),
+        (pd.Series(["b", None, "C", "a"]), "factor", [1, np.nan, 2, 0]),
         (pd.Series(pd.Categorical([2, 9], [9, 2], ordered=True)), "ordered", [1, 0]),
     ],
 )

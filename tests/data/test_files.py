@@ -9,6 +9,7 @@ import pyreadstat
 import pytest
 
 from pyrfa import read_data
+from pyrfa.data.columns import as_column
 
 CLEAN = pd.DataFrame(
     {
@@ -67,7 +68,10 @@ def test_compressed_and_otherwise_encoded_text(tmp_path):
         ("a.csv", "y;n\n1;1,234\n2;12,500\n", "1,234 may mark decimals or thousands"),
         ("a.csv", "y,,x\n1,2,3\n4,5,6\n", "column 2 has values but no name"),
         ("a.doc", TEXT, "suffix is none of"),
-        *((f"a.{suffix}", TEXT, f"Cannot read .*a.{suffix}") for suffix in ("rds", "xlsx", "sav", "parquet")),
+        *(
+            (f"a.{suffix}", TEXT, f"Cannot read .*a.{suffix}")
+            for suffix in ("rds", "xlsx", "sav", "parquet")
+        ),
     ],
 )
 def test_what_cannot_be_read_is_named(tmp_path, name, text, message):
@@ -96,11 +100,16 @@ def test_workbooks(tmp_path):
 def test_levels_keep_their_order(tmp_path, suffix):
     path, labels = tmp_path / f"a.{suffix}", {1: "low", 2: "high"}
     coded = pd.DataFrame({"y": [0.5, np.nan, 2.0], "dose": [2, 1, np.nan]})
-    frame = coded.assign(dose=pd.Categorical(coded["dose"].map(labels), ["low", "high"], suffix != "dta"))
+    frame = coded.assign(
+        dose=pd.Categorical(coded["dose"].map(labels), ["low", "high"], suffix != "dta")
+    )
     writers = {
         "parquet": lambda: frame.to_parquet(path),
         "sav": lambda: pyreadstat.write_sav(
-            coded, path, variable_value_labels={"dose": labels}, variable_measure={"dose": "ordinal"}
+            coded,
+            path,
+            variable_value_labels={"dose": labels},
+            variable_measure={"dose": "ordinal"},
         ),
         "dta": lambda: pyreadstat.write_dta(coded, path, variable_value_labels={"dose": labels}),
     }
@@ -114,6 +123,27 @@ def test_files_that_r_wrote(name):
     assert list(frame["dose"].cat.categories) == ["low", "high"] and frame["dose"].cat.ordered
     assert frame.iloc[0].tolist() == [0.5, "high", pd.Timestamp("2020-01-01"), 1, True, "ä", "10"]
     assert frame.isna().sum().tolist() == [1, 1, 1, 1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y", "%d %b %Y"])
+def test_dates_in_any_spelling_that_leaves_no_doubt(tmp_path, form):
+    days = pd.to_datetime(["2020-01-02", "2020-03-25", "2021-12-01"], utc=True)
+    pd.DataFrame({"y": 1, "day": days.strftime(form)}).to_csv(tmp_path / "a.csv", index=False)
+    assert read_data(tmp_path / "a.csv")["day"].tolist() == days.tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ("01/02/2020 03/04/2020 05/06/2021", "dates as text"),
+        ("drug DRUG placebo", "both 'drug' and 'DRUG'"),
+        ("1.5 2.5 3.5 #DIV/0!", "numbers and the text '#DIV/0!'"),
+    ],
+)
+def test_doubtful_cells_are_named_when_their_column_is_used(tmp_path, cells, message):
+    pd.DataFrame({"y": 1, "x": cells.split()}).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(ValueError, match=message):
+        as_column("x", read_data(tmp_path / "a.csv")["x"])
 
 
 def test_a_single_column(tmp_path):

@@ -47,13 +47,17 @@ def test_dependence(forest, position):
 def test_overlap_and_importance(forest):
     bars = drawn(plots.plot_overlap, forest).patches
     assert sum(bar.get_height() * bar.get_width() for bar in bars) == pytest.approx(2)
-    assert sum(bar.get_width() for bar in drawn(plots.plot_importance, forest).patches) == pytest.approx(200)
+    assert sum(
+        bar.get_width() for bar in drawn(plots.plot_importance, forest).patches
+    ) == pytest.approx(200)
 
 
 def test_a_patients_outcome_under_each_arm():
     cox, ordinal = grow("Surv(time, status) ~ arm", "cox"), grow("stage ~ arms", "ordinal")
     line = drawn(plots.plot_outcome, cox, DATA[:1]).lines[1]
-    np.testing.assert_allclose(line.get_ydata(), cox.outcomes(DATA[:1]).survival(line.get_xdata())["treated"].iloc[0])
+    np.testing.assert_allclose(
+        line.get_ydata(), cox.outcomes(DATA[:1]).survival(line.get_xdata())["treated"].iloc[0]
+    )
     heights = [bar.get_height() for bar in drawn(plots.plot_outcome, ordinal, DATA[:1]).patches]
     np.testing.assert_allclose(heights, ordinal.outcomes(DATA[:1]).probabilities().iloc[0])
 

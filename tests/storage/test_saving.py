@@ -27,14 +27,20 @@ OUTCOMES = {
     "ordinal": "stage",
 }
 OTHERS = {
-    "tree": lambda: pyrfa.effect_tree(f"y ~ arms | {Z}", DATA, clusters="group", minbucket=15, random_state=1, centering="none"),
+    "tree": lambda: pyrfa.effect_tree(
+        f"y ~ arms | {Z}", DATA, clusters="group", minbucket=15, random_state=1, centering="none"
+    ),
     "gao": lambda: forest("cox", centering="gao", refine=False),
     "ctree": lambda: ports.ctree(f"kind ~ {Z}", DATA, r_seed=1),
     "cforest": lambda: ports.cforest(f"y ~ {Z}", DATA, ntree=8, random_state=1),
     "pmtree": lambda: ports.pmtree(f"y ~ arm | {Z}", DATA),
-    "pmforest": lambda: ports.pmforest(f"{SURV} ~ arm | {Z}", DATA, model="coxph", ntree=8, random_state=1),
+    "pmforest": lambda: ports.pmforest(
+        f"{SURV} ~ arm | {Z}", DATA, model="coxph", ntree=8, random_state=1
+    ),
     "trafotree": lambda: ports.trafotree(f"y ~ arm | {Z}", DATA, model="BoxCox", order=3),
-    "traforest": lambda: ports.traforest(f"stage ~ arm | {Z}", DATA, model="Polr", ntree=8, random_state=1),
+    "traforest": lambda: ports.traforest(
+        f"stage ~ arm | {Z}", DATA, model="Polr", ntree=8, random_state=1
+    ),
 }
 
 
@@ -51,7 +57,12 @@ def answers(fit):
     """All that the fit predicts, as one list of numbers."""
     if hasattr(fit, "contrasts_"):
         outcomes, is_quasi = fit.outcomes(NEW), getattr(fit, "family", "") == "quasipoisson"
-        parts = [fit.predict(), fit.predict(NEW), outcomes.coefficients(), outcomes.mean() if is_quasi else outcomes.distribution([1, 2])]
+        parts = [
+            fit.predict(),
+            fit.predict(NEW),
+            outcomes.coefficients(),
+            outcomes.mean() if is_quasi else outcomes.distribution([1, 2]),
+        ]
         if isinstance(fit, pyrfa.ModelForest) and fit.refine:
             parts += [fit.predict_interval(NEW), fit.average_effect().table()]
     elif hasattr(fit, "specification"):
@@ -74,7 +85,9 @@ def test_a_saved_or_pickled_fit_answers_identically(tmp_path, kind):
 def test_files_of_format_1_still_open(kind):
     expected = json.loads((STORED / "answers-1.json").read_text())[kind]
     name = kind if kind in OTHERS else f"forest-{kind}"
-    np.testing.assert_allclose(answers(pyrfa.load(STORED / f"{name}-1.pyrfa")), expected, 1e-7, 1e-9)
+    np.testing.assert_allclose(
+        answers(pyrfa.load(STORED / f"{name}-1.pyrfa")), expected, 1e-7, 1e-9
+    )
 
 
 def test_a_new_process_predicts_identically(tmp_path):
