@@ -1,10 +1,12 @@
 """The one place where Numba's options are set."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
+from numba.core import event
 from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,6 +22,27 @@ boolean = cast(Callable[[Any], bool], np.bool_)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 # Leaving out the wrappers that Python would call them through saves much of the compile time.
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
+
+
+class _Notice(event.Listener):
+    """Explains the first wait. Numba sends no such event when it loads from its cache."""
+
+    was_given = False
+
+    def on_start(self, compiling: Any) -> None:
+        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("pyrfa.")
+        if is_ours and not self.was_given:
+            self.was_given = True
+            print(
+                "pyrfa: compiling for this kind of model, once; about half a minute",
+                file=sys.stderr,
+            )
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: Function) -> Function:

@@ -33,7 +33,7 @@ def run(folder: Path, replications: int, n_jobs: int, with_peers: bool) -> Runs:
         "centring": (forest_runs.each_centring, smallest),
     }
     if with_peers:
-        parts["peers"] = (forest_runs.peers, tasks(max(3 * replications // 10, 1), ["gaussian"]))
+        parts["peers"] = (forest_runs.peers, tasks(max(replications // 5, 1), ["gaussian"]))
     return {
         name: replicate(*part, folder / f"{name}.jsonl", n_jobs) for name, part in parts.items()
     }

@@ -26,6 +26,7 @@ from pyrfa.nuisance.crossfit import check_learner, cross_fit
 from pyrfa.nuisance.features import dense_matrix
 from pyrfa.nuisance.stacking import STACK_FOREST, Absorb, Residuals, Stack
 from pyrfa.parallel import serial_blas
+from pyrfa.trees.sampling import usual_fraction
 from pyrfa.trees.streams import Seed, as_seed, child_seed
 
 # With fewer groups than this, holding one out whole costs too much of the data.
@@ -83,6 +84,8 @@ def rfa(
             )
             require_not_absorbed(study, *targets.T)
         if learner is None:
+            if "sample_fraction" not in forest:
+                settings = replace(settings, sample_fraction=usual_fraction(len(targets), held_out))
             stack = Stack(columns, targets, study.weights, held_out, n_jobs, settings, absorb)
             residuals = _stacked_residuals(stack, targets, child_seed(seed, 0))
         else:

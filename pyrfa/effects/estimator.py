@@ -25,6 +25,7 @@ from pyrfa.trees.control import TreeControl
 from pyrfa.trees.forest import Forest, grow_forest
 from pyrfa.trees.local_fits import LocalFits
 from pyrfa.trees.plans import random_samples
+from pyrfa.trees.sampling import usual_fraction
 from pyrfa.trees.streams import Seed, as_seed, child_seed, own_streams
 
 
@@ -42,6 +43,7 @@ class ModelForest(Inference, BaseEstimator):
         split_on_scale: Whether trees also split on the scale's, or the whole baseline's, scores.
         refine: False gives the paper's plain forest, without the trend and its shrinkage.
         fraction: The share of rows, or clusters, per tree. Two shares make the trees honest.
+            By default a half; a refined forest takes less of more than 20,000.
         min_size_group: A node is split only if each arm has more rows than this.
         mtry: Covariates tried per node; by default sqrt(p) + 20, at most p.
 
@@ -62,7 +64,7 @@ class ModelForest(Inference, BaseEstimator):
         split_on_scale: bool | None = None,
         refine: bool = True,
         ntree: int = 500,
-        fraction: float | Sequence[float] = 0.5,
+        fraction: float | Sequence[float] | None = None,
         replace: bool = False,
         mtry: int | None = None,
         minsplit: int = 2,
@@ -129,8 +131,10 @@ class ModelForest(Inference, BaseEstimator):
         is_refined = flag("refine", self.refine)
         seed, sample = as_seed(self.random_state), select_rows(variables, weights, clusters)
         rules = self._control(len(sample.columns)).rules(len(sample.columns))
+        usual = usual_fraction(len(sample.index), sample.clusters) if is_refined else 0.5
+        fraction = usual if self.fraction is None else self.fraction
         plan = random_samples(
-            len(sample.index), self.ntree, self.fraction, self.replace, None, sample.clusters
+            len(sample.index), self.ntree, fraction, self.replace, None, sample.clusters
         )
         with serial_blas():
             analysis = analyse(variables.table, sample, family, self, child_seed(seed, 0))

@@ -25,6 +25,7 @@ from pyrfa.nuisance.prognosis import (
     model_given,
 )
 from pyrfa.nuisance.stacking import STACK_FOREST, Residuals, Stack
+from pyrfa.trees.sampling import usual_fraction
 from pyrfa.trees.streams import Seed, child_seed
 
 # Our forests are kept with the fit, so their leaves grow with the data to bound their size.
@@ -48,8 +49,19 @@ class Learners:
 
     @cached_property
     def stack(self) -> Stack:
-        node_size = max(STACK_FOREST.min_node_size, len(self.screening) // _NODES_PER_TREE)
-        settings = replace(STACK_FOREST, min_node_size=node_size, min_bucket=2)
+        n_rows = len(self.screening)
+        fraction = usual_fraction(n_rows, self.clusters)
+        node_size = max(STACK_FOREST.min_node_size, int(2 * fraction * n_rows) // _NODES_PER_TREE)
+        n_trees = round(
+            STACK_FOREST.num_trees * (2 * fraction) ** 0.5
+        )  # larger leaves are less noisy
+        settings = replace(
+            STACK_FOREST,
+            num_trees=n_trees,
+            min_node_size=node_size,
+            min_bucket=2,
+            sample_fraction=fraction,
+        )
         return Stack(
             self.sample.columns,
             self.screening,

@@ -15,10 +15,11 @@ from scipy.optimize import nnls
 from pyrfa.arrays import Floats, Ints, sum_by
 from pyrfa.data.columns import Column
 from pyrfa.data.covariates import stacked
+from pyrfa.limits import require_memory
 from pyrfa.nuisance.bases import Bases, make_bases
 from pyrfa.nuisance.crossfit import assign_folds
 from pyrfa.nuisance.features import ForestCoding, forest_coding
-from pyrfa.nuisance.ridge import RidgeFits, ridge_fits
+from pyrfa.nuisance.ridge import RidgeFits, Rows, ridge_fits
 from pyrfa.parallel import serial_blas, spans
 from pyrfa.trees.regression_forest import (
     RegressionSettings,
@@ -30,6 +31,7 @@ from pyrfa.trees.streams import Seed, child_seed
 
 STACK_FOREST = RegressionSettings(num_trees=250, replace=False, sample_fraction=0.5)
 _RIDGE_FOLDS = 10
+_MOST_CELLS_HELD = 20_000_000
 _FEW_CLUSTERS, _STANDARD_ERRORS = 100, 1.5
 
 Absorb = Callable[[Floats], Floats]
@@ -86,6 +88,26 @@ def sceptical_shares(shares: Floats, residuals: Floats, weights: Floats, cluster
     return trust * shares + (1 - trust) * np.eye(len(shares))[0]
 
 
+@dataclass(frozen=True)
+class _TermsOnDemand:
+    """Stands for a matrix that would take gigabytes."""
+
+    bases: Bases
+    x: Floats
+
+    def __getitem__(self, rows: Ints) -> Floats:
+        return self.bases(self.x[rows])
+
+
+def _terms(bases: Bases, x: Floats, absorb: Absorb) -> Rows:
+    """Group effects are removed from whole columns, so with them all terms are held at once."""
+    n_cells = len(x) * len(bases.fits[-1])
+    if absorb is np.asarray and n_cells > _MOST_CELLS_HELD:
+        return _TermsOnDemand(bases, x)
+    require_memory(24 * n_cells, "Removing the group effects", "Use fewer rows or covariates.")
+    return absorb(bases(x))
+
+
 class Stack:
     """Predicts targets from one set of covariates; `screening` targets pick the ridge's terms.
 
@@ -117,11 +139,13 @@ class Stack:
         )
         with serial_blas():
             self.bases = make_bases(columns, screening)
-            self.terms = absorb(self.bases(x))
+            self.terms = _terms(self.bases, x, absorb)
 
     @property
     def weights(self) -> Floats:
-        return np.ones(len(self.terms)) if self.given_weights is None else self.given_weights
+        return (
+            np.ones(len(self.patterns.of_row)) if self.given_weights is None else self.given_weights
+        )
 
     def reweighted(self, weights: Floats | None) -> "Stack":
         other = copy.copy(self)
@@ -162,7 +186,8 @@ class Stack:
 
     def _three_forests(self, target: Floats, left_over: Floats, seed: Seed) -> list[Residuals]:
         """The plain forest; one on what ridge leaves; and one that tries most columns, for steps."""
-        n_columns, root = len(self.coding.sources), math.isqrt(len(target))
+        n_columns = len(self.coding.sources)
+        root = math.isqrt(int(len(target) * min(2 * self.settings.fraction, 1)))
         quiet = replace(self.settings, importance="none")
         sharp = replace(
             quiet,

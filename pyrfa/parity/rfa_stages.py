@@ -78,7 +78,7 @@ def _over_seeds(fits: list[RFAResult], theirs: dict[str, Any]) -> Iterator[Stage
 def _on_rs_columns(call: Call, fit: RFAResult, theirs: dict[str, Any]) -> Call:
     """The same forests and regression, on the columns as R demeaned them."""
     data = pd.DataFrame(np.hstack([theirs["targets"], theirs["demeaned"]])).add_prefix("v")
-    changes = {"covariates": list(data.columns[2:]), "fes_and_res": None}
+    changes: dict[str, Any] = {"covariates": list(data.columns[2:]), "fes_and_res": None}
     changes |= {"clusters": fit.study.clusters, "case_weights": fit.study.probabilities}
     return Call("rfa", "v0 ~ v1", data, call.arguments | changes)
 

@@ -213,7 +213,7 @@ def _grow_batch(
     max_leaves = int(size // max(rules.minbucket // problem.counts.max(), 1)) + 1
     trees = empty_trees(n_trees, max_leaves, min(int(problem.inputs.n_levels.max()), size))
     members = Samples(np.zeros(len(trees.nodes) + 1, np.int64), np.empty_like(estimated_on.rows))
-    work = make_buffers(problem.inputs, model.n_scores, max(size, estimated_on.largest))
+    work = make_buffers(problem, model.n_scores, max(size, estimated_on.largest))
     model = model.with_buffers(size)
     # R sends an honest tree's held-back rows down it before growing the next one.
     at_random = rules.routes_at_random and held_back is not None

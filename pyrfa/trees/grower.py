@@ -62,8 +62,9 @@ class GrowerBuffers(NamedTuple):
     columns: Ints
 
 
-def make_buffers(inputs: Inputs, n_scores: int, size: int) -> GrowerBuffers:
+def make_buffers(problem: Problem, n_scores: int, size: int) -> GrowerBuffers:
     """For trees of up to `size` rows."""
+    inputs = problem.inputs
     n_rows, n_columns = inputs.x.shape
     most_levels = max(int(inputs.n_levels.max()), 2)
     keys = np.empty(size, dtype=np.uint32)
@@ -83,7 +84,7 @@ def make_buffers(inputs: Inputs, n_scores: int, size: int) -> GrowerBuffers:
         levels,
         np.empty((2, R_MAX_LEVELS, R_MAX_LEVELS)),
         np.empty(most_levels),
-        simulation,
+        simulation if problem.rules.maximum_type else None,
     )
     return GrowerBuffers(
         empty_scores(size, n_scores),
@@ -286,7 +287,7 @@ def _test_rows(problem: Problem, model: NodeModel, rows: Ints, work: GrowerBuffe
 
 
 def _tested(problem: Problem, model: NodeModel, rows: Ints) -> GrowerBuffers:
-    work = make_buffers(problem.inputs, model.n_scores, len(rows))
+    work = make_buffers(problem, model.n_scores, len(rows))
     _test_rows(problem, model.with_buffers(len(rows)), rows.astype(np.uint32), work)
     return work
 

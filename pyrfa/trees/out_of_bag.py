@@ -9,6 +9,8 @@ from pyrfa.trees.regression_grower import Patterns
 from pyrfa.trees.routing import Routes, route
 from pyrfa.trees.sampling import Samples, count_rows, take_from_pool
 
+_ROWS_IN_CACHE = 4096
+
 
 class Grown(NamedTuple):
     """A batch of regression trees, with each node's mean and each tree's sample."""
@@ -34,14 +36,18 @@ def add_predictions(
 ) -> None:
     """Add each tree's predictions for its out-of-bag rows to `sums`, and count them."""
     for tree in range(len(grown.trees.starts) - 1):
-        rows = unseen[: _list_unseen(grown.samples, tree, routes.leaves, unseen)]
-        for i in range(len(rows)):
-            routes.rows[i] = patterns.of_row[rows[i]]
-        route(grown.trees, tree, patterns.x, routes, len(rows), False, unseen[:0])
-        means = grown.means[grown.trees.starts[tree] :]
-        for row in rows:
-            sums[row] += means[routes.leaves[patterns.of_row[row]]]
-            n_trees[row] += 1
+        n_unseen = _list_unseen(grown.samples, tree, routes.leaves, unseen)
+        means = grown.means[grown.trees.starts[tree] : grown.trees.starts[tree + 1]]
+        # Few enough rows to stay in the cache, and enough for several in each leaf.
+        size = max(_ROWS_IN_CACHE, 2 * len(means))
+        for first in range(0, n_unseen, size):
+            rows = unseen[first : min(first + size, n_unseen)]
+            for i in range(len(rows)):
+                routes.rows[i] = patterns.of_row[rows[i]]
+            route(grown.trees, tree, patterns.x, routes, len(rows), False, unseen[:0])
+            for row in rows:
+                sums[row] += means[routes.leaves[patterns.of_row[row]]]
+                n_trees[row] += 1
 
 
 @inlined

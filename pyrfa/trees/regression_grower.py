@@ -166,7 +166,9 @@ def _split_levels(
     work: Workspace,
 ) -> None:
     """Record the factor's best split, and key each point 0 for left or 1 for right."""
-    n_bins = fill_histogram(patterns.ranks, node["column"], points, work.bins, work.histogram)
+    n_bins = fill_histogram(
+        patterns.ranks, signed(node["column"]), points, work.bins, work.histogram
+    )
     _, n_left = best_level_set(work.histogram, n_bins, total, max(min_bucket, total * 1e-12))
     write_level_set(work.histogram, n_bins, n_left, absent_mean, node, levels)
     for i in range(len(points.rows)):

@@ -9,6 +9,8 @@ from pyrfa.arrays import Floats, Ints
 from pyrfa.compiled import inlined, kernel
 from pyrfa.trees.streams import index_below, uniform
 
+_HALVED_UP_TO = 20_000
+
 
 class Samples(NamedTuple):
     """Lists of rows, end to end: list i is rows[starts[i]:starts[i + 1]]. Rows can repeat."""
@@ -79,6 +81,15 @@ def make_sampler(
         probabilities = np.bincount(clusters, probabilities) / sizes
     members = Samples(np.append(0, sizes.cumsum()), order)
     return Sampler(len(sizes), max(1, int(fraction * len(sizes))), replace, probabilities, members)
+
+
+def usual_fraction(n_rows: int, clusters: Ints | None) -> float:
+    """Half the rows or clusters; beyond 20,000 of them, a number that grows with their root.
+
+    More would go into splits that only add noise, and into time.
+    """
+    n_units = n_rows if clusters is None else int(clusters.max()) + 1
+    return 0.5 * min(1.0, (_HALVED_UP_TO / n_units) ** 0.5)
 
 
 def split_draws(draws: Ints, size: int, streams: Ints) -> tuple[Ints, Ints]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Bools, Floats, Ints
-from pyrfa.compiled import inlined, step, summing, unsigned
+from pyrfa.compiled import boolean, inlined, step, summing, unsigned
 from pyrfa.data.bins import Ranks, rank_columns
 from pyrfa.models.linalg import diagonalise, dot
 from pyrfa.trees.control import NO_GAIN, TIE, TOLERANCE, Rules
@@ -53,7 +53,7 @@ class Tests(NamedTuple):
     levels: LevelSums
     level_matrices: Floats
     shares: Floats
-    simulation: Simulation
+    simulation: Simulation | None  # None keeps the maximum-type test from being compiled
 
 
 @inlined
@@ -127,18 +127,23 @@ def _quadratic_criterion(statistic: float, df: int, rules: Rules) -> float:
 
 @inlined
 def _numeric_test(
-    scores: Scores, extent: Extent, column: int, rules: Rules, tests: Tests
+    scores: Scores,
+    extent: Extent,
+    column: int,
+    rules: Rules,
+    tests: Tests,
+    simulation: Simulation | None,
 ) -> tuple[float, float]:
     sums = tests.sums[column]
     spread = sums[1] - sums[0] ** 2 / extent.total
     if _has_no_variance(spread, extent, rules):
         return NO_TEST
-    if rules.maximum_type:
+    if simulation is not None:
         statistic = largest_standardised(scores, extent, sums[2:], spread)
         halves = tests.shares[:2]
         halves.fill(0.5)
         return statistic, log_maximum_cdf(
-            statistic, scores, extent, halves, False, tests.simulation
+            statistic, scores, extent, halves, boolean(False), simulation
         )
     statistic = 0.0
     for k in range(extent.rank):
@@ -172,7 +177,13 @@ def _trimmed_level_form(
 
 @step
 def _factor_test(
-    ranks: Ranks, scores: Scores, extent: Extent, column: int, rules: Rules, tests: Tests
+    ranks: Ranks,
+    scores: Scores,
+    extent: Extent,
+    column: int,
+    rules: Rules,
+    tests: Tests,
+    simulation: Simulation | None,
 ) -> tuple[float, float]:
     values = scores.raw if rules.maximum_type else scores.white[: extent.rank]
     n_levels = sum_by_value(scores, values, extent.size, ranks, column, tests.levels)
@@ -180,13 +191,15 @@ def _factor_test(
     if n_levels < 2 or _has_no_variance(largest_level_spread(counts, total), extent, rules):
         return NO_TEST
     statistic, df = 0.0, extent.rank * (n_levels - 1)
-    if rules.maximum_type:
+    if simulation is not None:
         shares = tests.shares[:n_levels]
         for level, count in enumerate(counts):
             shares[level] = count / total
             spread = count * (1 - shares[level])
             statistic = max(statistic, largest_standardised(scores, extent, sums[:, level], spread))
-        return statistic, log_maximum_cdf(statistic, scores, extent, shares, True, tests.simulation)
+        return statistic, log_maximum_cdf(
+            statistic, scores, extent, shares, boolean(True), simulation
+        )
     if rules.r_bounds and n_levels <= R_MAX_LEVELS:
         spectrum = scores.spectrum[: extent.rank]
         statistic, df = _trimmed_level_form(spectrum, counts, sums, total, tests.level_matrices)
@@ -221,9 +234,11 @@ def test_candidates(
         if extent.rank == 0:
             result = NO_TEST
         elif inputs.n_levels[column] > 0:
-            result = _factor_test(inputs.ranks, scores, extent, column, rules, tests)
+            result = _factor_test(
+                inputs.ranks, scores, extent, column, rules, tests, tests.simulation
+            )
         else:
-            result = _numeric_test(scores, extent, column, rules, tests)
+            result = _numeric_test(scores, extent, column, rules, tests, tests.simulation)
         tests.statistics[column], tests.criteria[column] = result
         n_tests += not np.isnan(result[0])
     if rules.adjusted:

@@ -2,11 +2,11 @@
 
 seconds <- function(expression) system.time(expression)[["elapsed"]]
 
-calls$time_ranger_pair <- function(x, y, z, threads) {
+calls$time_ranger_pair <- function(x, y, z, threads, trees = 500) {
   need("ranger")
-  x <- as.matrix(x)
+  x <- data.matrix(x)
   seconds(for (target in list(y, z)) {
-    ranger::ranger(x = x, y = target, num.threads = threads, verbose = FALSE)
+    ranger::ranger(x = x, y = target, num.trees = trees, num.threads = threads, verbose = FALSE)
   })
 }
 
@@ -44,3 +44,47 @@ calls$causal_forest_effects <- function(x, y, w, newdata, seed) {
   found <- predict(forest, as.matrix(newdata), estimate.variance = TRUE, num.threads = 1)
   list(estimate = found$predictions, std_error = sqrt(found$variance.estimates))
 }
+
+# grf's default analysis, step by step. It is given nuisances, so that a few trees will do;
+# its own two regression forests are timed beside it.
+calls$time_grf_steps <- function(x, y, w, newdata, trees, threads) {
+  need("grf")
+  x <- data.matrix(x)
+  newdata <- data.matrix(newdata)
+  file <- tempfile()
+  on.exit(unlink(file))
+  nuisances <- seconds(for (target in list(y, w)) {
+    grf::regression_forest(x, target, num.trees = trees / 4, ci.group.size = 1, num.threads = threads)
+  })
+  linear <- function(target) lm.fit(cbind(1, replace(x, is.na(x), 0)), target)$fitted.values
+  hats <- list(Y.hat = linear(y), W.hat = pmin(pmax(linear(w), 0.01), 0.99))
+  growing <- seconds(forest <- do.call(grf::causal_forest, c(list(x, y, w, num.trees = trees, num.threads = threads), hats)))
+  forest$predictions[is.na(forest$predictions)] <- 0
+  list(
+    fit = nuisances + growing, predict = seconds(predict(forest, newdata, num.threads = threads)),
+    intervals = seconds(predict(forest, newdata, estimate.variance = TRUE, num.threads = threads)),
+    importance = seconds(grf::variable_importance(forest)), test = seconds(grf::test_calibration(forest)),
+    average = seconds(grf::average_treatment_effect(forest)),
+    save = seconds(saveRDS(forest, file, compress = FALSE)), load = seconds(readRDS(file))
+  )
+}
+
+calls$time_grf_curves <- function(x, time, status, newdata, times, trees, threads) {
+  need("grf")
+  forest <- grf::survival_forest(data.matrix(x), time, status, times, num.trees = trees, num.threads = threads, compute.oob.predictions = FALSE)
+  seconds(predict(forest, data.matrix(newdata), num.threads = threads))
+}
+
+calls$time_get_cod <- function(...) {
+  need_rfa_02()
+  fit <- fit_rfa_02(..., num.trees = 20, verbose = FALSE)
+  seconds(RFA::get_cod(fit))
+}
+
+calls$time_trees <- function(kind, ...) {
+  need_for(kind)
+  grow <- grow_described(kind, ..., arguments = list(), control = list(), offset = NULL, min_size_group = NULL)
+  seconds(grow())
+}
+
+calls$rscript <- function() file.path(R.home("bin"), "Rscript")

@@ -1,0 +1,142 @@
+"""Timing our calls beside their peers."""
+
+import json
+import math
+import statistics
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import psutil
+
+from r_reference import MissingPackage
+
+THREADS = 2
+RECORDED = Path(__file__).with_name("peer_timings.json")
+
+_REPEATS = 5
+_ENOUGH_SECONDS = 4.0
+
+
+def clock(call: Callable[[], Any]) -> Callable[[], float]:
+    def seconds() -> float:
+        start = time.perf_counter()
+        call()
+        return time.perf_counter() - start
+
+    return seconds
+
+
+def median_seconds(seconds: Callable[[], float]) -> float:
+    """The median of five runs, or of as many as start within four seconds."""
+    runs = [seconds()]
+    while len(runs) < _REPEATS and sum(runs) < _ENOUGH_SECONDS:
+        runs.append(seconds())
+    return statistics.median(runs)
+
+
+def with_peak(seconds: Callable[[], float]) -> tuple[float, float]:
+    """The median time, and the most megabytes that this process and its children took on meanwhile."""
+
+    def size() -> int:
+        family = [psutil.Process(), *psutil.Process().children(True)]
+        with suppress(psutil.NoSuchProcess):
+            return sum(process.memory_info().rss for process in family)
+        return 0
+
+    sizes, done = [size()], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.2):
+            sizes.append(size())
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        return median_seconds(seconds), round((max(sizes) - sizes[0]) / 1e6)
+    finally:
+        done.set()
+        watcher.join()
+
+
+def scaled_up(seconds: Callable[[int], float], few: int, n_trees: int) -> Callable[[], float]:
+    """From runs with 2 and with `few` trees, so that what does not grow with the trees is not scaled."""
+
+    def extrapolated() -> float:
+        fixed = seconds(2)
+        return fixed + max(seconds(few) - fixed, 0) * (n_trees - 2) / (few - 2)
+
+    return extrapolated if few < n_trees else lambda: seconds(n_trees)
+
+
+class Comparison:
+    """Collects one row for each of our calls and each of its peers."""
+
+    def __init__(self, most_rows: int) -> None:
+        self.most_rows = most_rows
+        self.rows: list[dict[str, Any]] = []
+        self.recorded: dict[str, float] = json.loads(RECORDED.read_text())
+        self.ours: dict[tuple[str, str], tuple[float, float]] = {}
+        self.peers: dict[str, tuple[float, float, str]] = {}
+
+    def sizes(self, sizes: tuple[int, ...]) -> list[int]:
+        return [n for n in sizes if n <= self.most_rows]
+
+    def _peer(self, key: str, seconds: Callable[[], float]) -> tuple[float, float, str]:
+        """A peer that R does not find is replaced by its recorded time, and marked."""
+        if key not in self.peers:
+            try:
+                self.peers[key] = *with_peak(seconds), ""
+            except MissingPackage:
+                note = " (recorded, not from this run)" if key in self.recorded else " (skipped)"
+                self.peers[key] = self.recorded.get(key, math.nan), math.nan, note
+        return self.peers[key]
+
+    def add(
+        self,
+        call: str,
+        data: str,
+        ours: Callable[[], Any],
+        peers: Mapping[str, Callable[[], float]],
+        target: float,
+        is_warm: bool = False,
+    ) -> None:
+        if (call, data) not in self.ours:
+            if not is_warm:
+                ours()
+            self.ours[call, data] = with_peak(clock(ours))
+        our_seconds, our_peak = self.ours[call, data]
+        for peer, seconds in peers.items():
+            peer_seconds, peer_peak, note = self._peer(f"{peer}; {data}", seconds)
+            ratio = peer_seconds / our_seconds
+            row = {
+                "call": call,
+                "data": data,
+                "seconds": our_seconds,
+                "MB": our_peak,
+                "peer": peer + note,
+            }
+            row |= {
+                "its seconds": peer_seconds,
+                "its MB": peer_peak,
+                "ratio": round(ratio, 2),
+                "target": target,
+            }
+            self.rows.append(row)
+            print(*row.values(), sep="  ", file=sys.stderr)
+
+    def record(self, packages: tuple[str, ...]) -> None:
+        timings = {
+            key: round(s, 2)
+            for key, (s, *_) in self.peers.items()
+            if key.startswith(packages) and s > 0
+        }
+        RECORDED.write_text(json.dumps(self.recorded | timings, indent=2) + "\n")
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.rows)
