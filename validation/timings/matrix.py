@@ -42,7 +42,8 @@ class Grf:
     def __init__(self, r: RWorker, data: pd.DataFrame) -> None:
         x = data.drop(columns=["y", "w"])
         few = affordable(GRF_TREES, min(x.shape[1], 40) * len(x))
-        self.name, self.steps = labelled("grf", few, GRF_TREES), {}
+        self.name = labelled("grf", few, GRF_TREES)
+        self.steps: dict[str, float] = {}
         inputs = {
             "x": x,
             "y": data["y"],
@@ -74,7 +75,7 @@ def _after_the_fit(
     forest: pyrfa.ModelForest, new: pd.DataFrame, path: Path
 ) -> dict[str, Callable[[], Any]]:
     def average() -> None:
-        vars(forest).pop("_errors", None)  # or only the first run would compute them
+        forest.__dict__.pop("_errors", None)  # or only the first run would compute them
         forest.average_effect()
 
     return {
