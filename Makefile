@@ -6,13 +6,16 @@ BIN := .venv/bin
 SOURCES := $(shell find pyrfa -name '*.py')
 export PYRFA_R_PYTHON := $(abspath $(R_ENV))/bin/python
 
-.PHONY: demo test lint parity record bench validate study
+.PHONY: demo test long lint parity record bench scale validate study
 
 demo: .venv/.kernels
 	$(BIN)/python examples/demo.py
 
 test: .venv/.test .venv/.kernels
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 -m "not long"
+
+long: .venv/.test .venv/.kernels
+	$(BIN)/pytest -q -n 2 -m long
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -27,6 +30,9 @@ record: .venv/.test .venv/.kernels $(R_ENV)/.built
 
 bench: .venv/.bench .venv/.kernels $(R_ENV)/.built
 	$(BIN)/python -m validation.bench
+
+scale: .venv/.kernels
+	$(BIN)/python -m validation.scaling
 
 validate: .venv/.kernels
 	$(BIN)/python -m validation.rfa_study

@@ -18,7 +18,6 @@ def save(ax, name):
     print(f"  plot: {OUTPUT / name}\n")
 
 
-print("The first run compiles the kernels, which takes about two minutes.\n")
 voters = pyrfa.datasets.gerber_green_imai()
 
 print("GerberGreenImai: does a telephone call raise turnout?")
@@ -53,14 +52,25 @@ for family, outcome, column in [
     ("ordinal", "handwriting_6", "true_log_odds_ratio"),
 ]:
     _, axes = plt.subplots(2, sharex=True, figsize=(7, 6), layout="constrained")
-    for centering, name, ax in zip(("none", "robinson"), ("naive", "Robinson"), axes, strict=True):
+    for centering, name, ax in zip(
+        ("none", "robinson"), ("naive", "centred and refined"), axes, strict=True
+    ):
         formula = f"{outcome} ~ riluzole | {covariates}"
-        forest = pyrfa.effect_forest(formula, patients, family, centering=centering, random_state=1)
+        settings = {"centering": centering, "refine": centering != "none", "random_state": 1}
+        forest = pyrfa.effect_forest(formula, patients, family, **settings)
         effects, true = forest.predict(), patients[column]
         print(
             f"  {family}, {name}: mean effect {effects.mean():.2f} (true {true.mean():.2f}), "
             f"mean squared error {np.mean((effects - true) ** 2):.3f}"
         )
-        forest.plot(ax).set_title(f"{name}, simulated patients", loc="left")
+        forest.plot(ax=ax).set_title(f"{name}, simulated patients", loc="left")
     print(f"  scale: {forest.scale_}")
     save(ax, f"als_{family}.png")
+
+print("The same patients, with intervals:")
+formula = f"Surv(time, status) ~ riluzole | {covariates}"
+forest = pyrfa.effect_forest(formula, patients, "cox", random_state=1)
+_, (left, right) = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
+forest.plot("dependence", "age", ax=left).set_title("Simulated patients", loc="left")
+forest.plot("sorted", ax=right).set_ylabel("")
+save(left, "als_effects.png")

@@ -7,6 +7,7 @@ import pytest
 FOLDER = Path(__file__).parents[1] / "notebooks"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_the_notebook_runs_and_shows_tables(path):
     notebook = nbclient.execute(nbformat.read(path, 4), cwd=FOLDER)

@@ -43,6 +43,7 @@ def results():
     return np.concatenate([np.ravel(part) for part in [*parts, average.ate]])
 
 
+@pytest.mark.long
 def test_a_cluster_gives_the_same_bits_also_when_a_worker_is_killed(client):
     expected, workers, tasks = results(), client.run(os.getpid), []
 
@@ -61,6 +62,7 @@ def test_a_cluster_gives_the_same_bits_also_when_a_worker_is_killed(client):
     assert len(client.get_task_stream()) > 30
 
 
+@pytest.mark.long
 def test_data_go_to_each_worker_once_and_replications_spread(client, tmp_path):
     data = np.arange(1000.0)
     with joblib.parallel_config(backend="dask"):

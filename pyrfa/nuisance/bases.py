@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import BSpline
-from scipy.sparse import csr_array
 
 from pyrfa.arrays import Floats, Ints
 from pyrfa.data.columns import Column
@@ -20,9 +19,9 @@ _PRODUCT_SCALE = 0.3
 _SPLINE_SCALE = 0.5
 
 
-def _b_splines(values: Floats, knots: Floats) -> csr_array:
-    inside = np.clip(values, knots[0], knots[-1])
-    return BSpline.design_matrix(inside, np.pad(knots, 3, mode="edge"), 3)
+def _b_splines(values: Floats, knots: Floats, coefficients: Floats) -> Floats:
+    spline = BSpline.construct_fast(np.pad(knots, 3, mode="edge"), coefficients, 3)
+    return spline(np.clip(values, knots[0], knots[-1]))
 
 
 @dataclass(frozen=True)
@@ -36,9 +35,9 @@ class Spline:
 
 def _make_spline(term: int, values: Floats, n_knots: int) -> Spline:
     knots = np.unique(np.quantile(values, np.linspace(0, 1, n_knots + 2), method="nearest"))
-    splines = _b_splines(values, knots)
+    splines = _b_splines(values, knots, np.eye(len(knots) + 2))
     size, means = splines.shape[1], splines.mean(axis=0)
-    covariance = (splines.T @ splines).toarray() / len(values) - np.outer(means, means)
+    covariance = splines.T @ splines / len(values) - np.outer(means, means)
     trend = np.arange(size, dtype=np.float64)
     trend /= np.sqrt(trend @ covariance @ trend)
     curved = np.linalg.pinv(np.diff(np.eye(size), n=2, axis=0))
@@ -74,7 +73,7 @@ class Bases:
         standard = self.coding.standardised(x)
         # A rare level's mark keeps its small variance, and so is shrunk more.
         linear = standard * np.where(self.coding.levels == NUMBER, 1, 2 * self.coding.spreads)
-        smooth = [_b_splines(standard[:, s.term], s.knots) @ s.projection for s in self.splines]
+        smooth = [_b_splines(standard[:, s.term], s.knots, s.projection) for s in self.splines]
         chosen = np.sqrt(_PRODUCT_SCALE) * standard[:, self.interacting]
         products = [chosen[:, j:] * chosen[:, j, None] for j in range(len(self.interacting))]
         # The zero column keeps a fit possible when no covariate varies.

@@ -182,7 +182,7 @@ def out_of_bag_forest(
     permutes = settings.importance == "permutation"
     run = _Growing(patterns, y, row_weights, sampler, limits, streams, permutes, keep)
     sums, counts, gains = np.zeros(n_rows), np.zeros(n_rows), np.zeros(n_columns)
-    batches = spans(len(streams), min(max(_ROWS_PER_BATCH // n_rows, 1), 25))
+    batches = spans(len(streams), min(max(_ROWS_PER_BATCH // n_rows, 1), 42))
     parts = []
     for batch_sums, batch_counts, batch_gains, part in spread_batches(
         run, batches, n_jobs, "adjusting"

@@ -209,3 +209,11 @@ def test_plot():
     assert sum(bar.get_height() for bar in ax.patches) == 300
     assert "mean difference" in ax.get_xlabel() and "control" in ax.get_xlabel()
     plt.close("all")
+
+
+def test_only_a_refined_forest_takes_fewer_than_half_of_many_rows(monkeypatch):
+    monkeypatch.setattr("pyrfa.trees.sampling._HALVED_UP_TO", 100)
+    data = mixed(400)
+    settings = [{}, {"refine": False}, {"fraction": 0.75}, {"clusters": np.arange(400) // 4}]
+    forests = [pyrfa.effect_forest("y ~ w | x1", data, ntree=4, **each) for each in settings]
+    assert [len(forest.forest_.sample_of(0)) for forest in forests] == [100, 200, 300, 200]

@@ -4,11 +4,13 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
+import pyrfa
 from pyrfa.data.columns import Column
 from pyrfa.nuisance.crossfit import LEARNER_FOLDS, assign_folds, cross_fit
 from pyrfa.nuisance.ridge import PENALTIES, ridge_fits
 from pyrfa.nuisance.stacking import Stack, blend_weights, sceptical_shares
 from pyrfa.trees.streams import as_seed
+from tests.frames import mixed
 
 
 @pytest.mark.parametrize("folds", [None, np.arange(40) % 4], ids=["rows", "folds"])
@@ -87,3 +89,12 @@ def test_cross_fitting_holds_out_whole_clusters():
             fit.predict_proba(x[held])[:, 1] if hasattr(fit, "classes_") else fit.predict(x[held])
         )
         assert_allclose(ours[held], expected)
+
+
+def test_terms_on_demand_give_the_same_estimate(monkeypatch):
+    def estimate():
+        return pyrfa.rfa("y ~ w + x1 + x2 + site", mixed(), num_trees=20, random_state=1).ate
+
+    held = estimate()
+    monkeypatch.setattr("pyrfa.nuisance.stacking._MOST_CELLS_HELD", 0)
+    assert estimate() == pytest.approx(held, rel=1e-10)

@@ -33,6 +33,7 @@ def verdicts(report):
     return {c.name: {stage.name: stage.verdict for stage in c.stages} for c in report.comparisons}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "fit", "stage", "verdict"),
     [

@@ -55,7 +55,7 @@ def bench_files(comparison: Comparison, r: RWorker) -> None:
     }
     with tempfile.TemporaryDirectory() as scratch:
         for n in comparison.sizes(SIZES):
-            data = draw(n).assign(site=np.array(["north", "south", "east"])[np.arange(n) % 3])
+            data = draw(n).assign(site=pd.Categorical.from_codes(np.arange(n) % 3, list("abc")))
             for suffix, (write, read) in kinds.items():
                 write(data, path := f"{scratch}/d.{suffix}")
                 peers = {f"`{read.__name__}`": clock(partial(read, path))}
