@@ -86,7 +86,7 @@ def make_sampler(
 def usual_fraction(n_rows: int, clusters: Ints | None) -> float:
     """Half the rows or clusters; beyond 20,000 of them, a number that grows with their root.
 
-    More would go into splits that only add noise, and into time.
+    Finer trees gain little at that size, and cost more than linear time.
     """
     n_units = n_rows if clusters is None else int(clusters.max()) + 1
     return 0.5 * min(1.0, (_HALVED_UP_TO / n_units) ** 0.5)

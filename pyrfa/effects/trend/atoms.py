@@ -98,10 +98,6 @@ class Atoms:
     shapes: Ints
     sources: Ints
 
-    @property
-    def n_lines(self) -> int:
-        return len(self.coding.sources)
-
     def lines(self, x: Floats) -> Floats:
         return np.ascontiguousarray(np.clip(self.coding.standardised(x), *self.ranges).T)
 
