@@ -4,10 +4,12 @@ import csv
 import gzip
 import re
 import warnings
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import infer_dtype
 from pandas.tseries.api import guess_datetime_format
 
 from pyrfa.data.checks import choice, pick_one
@@ -80,7 +82,7 @@ def _with_dates(column: pd.Series) -> pd.Series:
 
 def _tidied(frame: pd.DataFrame, header: list[str], decimal: str | None) -> pd.DataFrame:
     """`frame` has the rows below the `header`, in numbered columns."""
-    texts = {k: c.str.strip() for k, c in frame.items() if pd.api.types.infer_dtype(c) == "string"}
+    texts = {k: c.str.strip() for k, c in frame.items() if infer_dtype(c) == "string"}
     texts = {k: column.mask(column.isin(_MISSING)) for k, column in texts.items()}
     for k, column in (texts | _decimal_commas(texts, decimal)).items():
         frame[k] = column if column.dtype == float else _with_dates(column)
@@ -104,7 +106,8 @@ def read_delimited(path: Path, sep: str | None, decimal: str | None, encoding: s
     rows = list(csv.reader(lines, delimiter=sep, skipinitialspace=sep != "\t"))
     position = _header_position(rows)
     header, width = rows[position], max(map(len, rows[position:]))
-    frame = pd.read_csv(
+    read = partial(
+        pd.read_csv,
         path,
         sep=sep,
         encoding=encoding,
@@ -117,8 +120,12 @@ def read_delimited(path: Path, sep: str | None, decimal: str | None, encoding: s
         na_values=_MISSING,
         keep_default_na=False,
         skipinitialspace=sep != "\t",
-        low_memory=False,
     )
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        frame = read()
+    # Reading in pieces is twice as fast, but can give one column's pieces different types.
+    if any(infer_dtype(column).startswith("mixed") for _, column in frame.items()):
+        frame = read(low_memory=False)
     # R's write.table gives its row names no cell in the header.
     has_row_names = (
         len(header) == width - 1 and frame[0].is_unique and frame[width - 1].notna().any()

@@ -146,6 +146,11 @@ def test_doubtful_cells_are_named_when_their_column_is_used(tmp_path, cells, mes
         as_column("x", read_data(tmp_path / "a.csv")["x"])
 
 
+def test_codes_that_turn_out_to_be_text_late_in_a_long_file(tmp_path):
+    (tmp_path / "a.csv").write_text("y,code\n" + "1,07\n" * 300_000 + "1,A\n1,07\n")
+    assert read_data(tmp_path / "a.csv")["code"].value_counts().to_dict() == {"07": 300_001, "A": 1}
+
+
 def test_a_single_column(tmp_path):
     (tmp_path / "a.csv").write_text("age\n61\n7.5\n")
     assert read_data(tmp_path / "a.csv").to_dict("list") == {"age": [61, 7.5]}
