@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import psutil
 
@@ -40,28 +41,34 @@ def median_seconds(seconds: Callable[[], float]) -> float:
     return statistics.median(runs)
 
 
-def with_peak(seconds: Callable[[], float]) -> tuple[float, float]:
-    """The median time, and the most megabytes that this process and its children took on meanwhile."""
-
-    def size() -> int:
-        family = [psutil.Process(), *psutil.Process().children(True)]
+def _usage() -> tuple[list[int], list[float]]:
+    """The bytes held, and the CPU seconds used: by this process, and by its children together."""
+    own, held = psutil.Process(), 0
+    times = own.cpu_times()
+    used = times.children_user
+    for child in own.children(True):
         with suppress(psutil.NoSuchProcess):
-            return sum(process.memory_info().rss for process in family)
-        return 0
+            held, used = held + child.memory_info().rss, used + child.cpu_times().user
+    return [own.memory_info().rss, held], [times.user, used]
 
-    sizes, done = [size()], threading.Event()
+
+def with_peak(seconds: Callable[[], float]) -> tuple[float, float]:
+    """The median time, and the peak megabytes of the processes that did the work, with all they held."""
+    samples, done = [_usage()], threading.Event()
 
     def watch() -> None:
         while not done.wait(0.2):
-            sizes.append(size())
+            samples.append(_usage())
 
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:
-        return median_seconds(seconds), round((max(sizes) - sizes[0]) / 1e6)
+        median = median_seconds(seconds)
     finally:
         done.set()
         watcher.join()
+    held, used = np.array([*samples, _usage()]).transpose(1, 2, 0)
+    return median, round(held[np.argmax(used[:, -1] - used[:, 0])].max() / 1e6)
 
 
 def scaled_up(seconds: Callable[[int], float], few: int, n_trees: int) -> Callable[[], float]:
