@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from pyrfa.arrays import Floats, Ints, sum_by_unit
+from pyrfa.arrays import Bools, Floats, Ints, sum_by_unit
 from pyrfa.data.checks import confidence_level
 from pyrfa.effects.evidence import Evidence
 from pyrfa.text import captioned
@@ -18,6 +18,12 @@ _LEAST_INFORMATION = 0.2
 def margin_factor(level: float, df: float) -> float:
     """Half an interval's width, in standard errors."""
     return float(stdtrit(df, (1 + confidence_level(level)) / 2))
+
+
+def rows_filled_in(evidence: Evidence) -> Bools:
+    """Those with too little information about some effect."""
+    information = evidence.information
+    return (information < _LEAST_INFORMATION * information.mean(axis=0)).any(axis=1)
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,7 +15,7 @@ from pyrfa.data.design import Design, model_matrix
 from pyrfa.data.formula import expand, one_sided
 from pyrfa.data.syntax import Expr, parse
 from pyrfa.data.table import Table
-from pyrfa.effects.averages import Estimates, Projector, margin_factor
+from pyrfa.effects.averages import Estimates, Projector, margin_factor, rows_filled_in
 from pyrfa.effects.diagnostics import (
     balance_table,
     dependence_grid,
@@ -86,11 +86,13 @@ class Inference(Personalised):
 
     @cached_property
     def _errors(self) -> Floats:
-        """Of the refined effects at the rows used."""
+        """Of the refined effects at those rows used whose error an average takes in; else zero."""
         refinement = self._refinement
+        errors, rows = np.zeros(refinement.out_of_bag.shape), rows_filled_in(refinement.evidence)
         with serial_blas():
-            blocks = refinement.trend(self.forest_.x, self.n_jobs, with_variance=True)
-        return np.sqrt(blocks[:, -len(refinement.unseen) :] + refinement.unseen)
+            blocks = refinement.trend(self.forest_.x[rows], self.n_jobs, with_variance=True)
+        errors[rows] = np.sqrt(blocks[:, -len(refinement.unseen) :] + refinement.unseen)
+        return errors
 
     def _projectors(self) -> list[Projector]:
         refinement, analysis = self._refinement, self._analysis

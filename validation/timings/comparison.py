@@ -68,7 +68,9 @@ def with_peak(seconds: Callable[[], float]) -> tuple[float, float]:
         done.set()
         watcher.join()
     held, used = np.array([*samples, _usage()]).transpose(1, 2, 0)
-    return median, round(held[np.argmax(used[:, -1] - used[:, 0])].max() / 1e6)
+    work = used[:, -1] - used[:, 0]
+    is_measurable = work.max() > 0.03
+    return median, round(held[work.argmax()].max() / 1e6) if is_measurable else math.nan
 
 
 def scaled_up(seconds: Callable[[int], float], few: int, n_trees: int) -> Callable[[], float]:
