@@ -28,7 +28,8 @@ def _header_position(rows: list[list[str]]) -> int:
     cells = [[cell.strip() for cell in row if cell.strip()] for row in rows]
     if not any(cells):
         raise ValueError("it is empty")
-    full = [k for k, row in enumerate(cells) if len(row) > max(map(len, cells)) / 2]
+    widest = max(map(len, cells))
+    full = [k for k, row in enumerate(cells) if len(row) > widest / 2]
     has_values = (any(c in _MISSING or re.fullmatch(_NUMBER, c) for c in cells[k]) for k in full)
     n_above = next((k for k, found in enumerate(has_values) if found), 0)
     return max(full[: max(n_above, 1)], key=lambda k: len(rows[k]) - rows[k][1:].count(""))

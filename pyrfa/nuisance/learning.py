@@ -52,9 +52,8 @@ class Learners:
         n_rows = len(self.screening)
         fraction = usual_fraction(n_rows, self.clusters)
         node_size = max(STACK_FOREST.min_node_size, int(2 * fraction * n_rows) // _NODES_PER_TREE)
-        n_trees = round(
-            STACK_FOREST.num_trees * (2 * fraction) ** 0.5
-        )  # larger leaves are less noisy
+        # Larger leaves are less noisy, so fewer trees will do.
+        n_trees = round(STACK_FOREST.num_trees * (2 * fraction) ** 0.5)
         settings = replace(
             STACK_FOREST,
             num_trees=n_trees,

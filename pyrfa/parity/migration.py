@@ -40,7 +40,7 @@ def _ask_r(path: Path, n_seeds: int, timeout: float | None) -> dict[str, Any]:
 
 
 def _small_fit(recipe: Recipe) -> Any:
-    """The fit with one tree: enough to see that the port takes the call."""
+    """Enough to see that the port takes the call: a forest of one tree, but RFA in full."""
     call = recipe.call
     return call.fit(random_state=1, **{"ntree": 1} if "ntree" in call.arguments else {})
 

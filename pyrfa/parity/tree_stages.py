@@ -139,10 +139,11 @@ def _prediction_stages(fit: Any, theirs: dict[str, Any], new: pd.DataFrame) -> I
 
 def _finite_effects(fit: Any, new: pd.DataFrame) -> Floats:
     """NaN under separation, where an effect is only the point at which an optimiser stopped."""
-    effects = _slopes(fit, effects_of(fit, new))
     if not hasattr(fit, "specification"):
-        return effects
-    return np.where(fit.fits(new).status[:, None] == CONVERGED, effects, np.nan)
+        return effects_of(fit, new)
+    fits = fit.fits(new)
+    effects = _slopes(fit, fit.specification.table(fits, None).to_numpy())
+    return np.where(fits.status[:, None] == CONVERGED, effects, np.nan)
 
 
 def _with_some_trees(fit: Any, new: pd.DataFrame, chosen: Ints) -> Floats:

@@ -13,7 +13,7 @@ from pyrfa.text import captioned
 
 def _plot(fit: Any, kind: str, *arguments: Any, size: tuple[float, float] = (5.9, 3.9)) -> str:
     figure = Figure(size, layout="constrained")
-    fit.plot(kind, ax=figure.subplots(), **dict(zip(["covariate"], arguments, strict=False)))
+    fit.plot(kind, *arguments, ax=figure.subplots())
     return image(figure, f"Plot: {kind}")
 
 

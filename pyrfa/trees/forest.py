@@ -241,9 +241,8 @@ def grow_forest(
     size = plan.n_trees if shared else min(max(_ROWS_PER_BATCH // len(problem.counts), 1), 50)
 
     def run(batch: slice) -> tuple[Trees, Samples, Ints]:
-        own = (
-            streams if len(streams) == 1 else streams[batch].copy()
-        )  # a cluster may run a batch twice
+        # A copy, as a cluster may run a batch twice. R's one stream must move on.
+        own = streams if len(streams) == 1 else streams[batch].copy()
         return _grow_batch(problem, model, plan, batch, own)
 
     parts = spread_batches(run, spans(plan.n_trees, size), n_jobs, "growing trees")
