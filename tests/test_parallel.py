@@ -25,7 +25,7 @@ Z = "x1 + x2 + grade + site"
 @pytest.fixture(scope="module")
 def client():
     with Client(
-        n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
+        n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0", host="127.0.0.1"
     ) as client:
         yield client
 

@@ -17,6 +17,8 @@ fits <- list(
 )
 varimp(fits$ozone)
 
+RNGkind("L'Ecuyer-CMRG") # makes the forked workers' draws repeatable
+set.seed(1973)
 parallel <- cforest(Ozone ~ Wind + Temp + Month + Day, data = air, ntree = 100, cores = 2)
 saveRDS(parallel, "parallel.rds")
 line <- lm(Ozone ~ Temp, data = air)

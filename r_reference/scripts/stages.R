@@ -94,7 +94,7 @@ forest_predictions <- function(fit, targets) {
   fit <- for_model_frames(fit)
   new <- fit$data[targets, covariate_names(fit), drop = FALSE]
   seeded <- function(expression) {
-    set.seed(PREDICTION_SEED)
+    set.seed(PREDICTION_SEED, "Mersenne-Twister", "Inversion", "Rejection") # whatever the script chose
     expression
   }
   weights <- seeded(partykit::predict.cforest(fit, newdata = new, type = "weights"))
