@@ -72,9 +72,10 @@ def _dask_client() -> Any:
     return getattr(get_active_backend()[0], "client", None)
 
 
-def _on_worker(work: Callable[[Batch], Result], batch: Batch) -> Result:
+def _on_worker(work: Any, batch: Any) -> Any:
+    """While a cluster has just one thread, joblib calls this on the client, with the work's future."""
     with serial_blas():
-        return work(batch)
+        return (work if callable(work) else work.result())(batch)
 
 
 def _on_cluster(

@@ -99,3 +99,10 @@ def test_an_interrupt_waits_for_no_batch():
         list(spread_batches(work, range(100), 2, ""))
     release.set()
     assert len(begun) <= 3
+
+
+@pytest.mark.long
+def test_a_cluster_that_is_down_to_one_thread():
+    one = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with Client(**one, host="127.0.0.1"), joblib.parallel_config(backend="dask"):
+        assert list(spread_batches(abs, [-1, -2, -3], 2, "")) == [1, 2, 3]
