@@ -1,13 +1,14 @@
 """The one place where Numba's options are set."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
-from numba.core import event
-from numba.extending import overload
+from numba import njit, typeof, types
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,25 +25,41 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
-class _Notice(event.Listener):
-    """Explains the first wait. Numba sends no such event when it loads from its cache."""
+class _Compiling(event.Listener):
+    """Explains the first wait. Numba sends no such event when it loads from its cache.
 
-    was_given = False
+    The garbage collector rests meanwhile: its passes over Numba's objects add a tenth to the wait.
+    """
+
+    depth = 0  # kernels compile their callees, all under Numba's one lock
+    was_explained = was_collecting = False
+
+    @staticmethod
+    def _is_ours(compiling: Any) -> bool:
+        return str(compiling.data["dispatcher"].py_func.__module__).startswith("pyrfa.")
 
     def on_start(self, compiling: Any) -> None:
-        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("pyrfa.")
-        if is_ours and not self.was_given:
-            self.was_given = True
+        if not self._is_ours(compiling):
+            return
+        self.depth += 1
+        if self.depth == 1:
+            self.was_collecting = gc.isenabled()
+            gc.disable()
+        if not self.was_explained:
+            self.was_explained = True
             print(
                 "pyrfa: compiling for this kind of model, once; about half a minute",
                 file=sys.stderr,
             )
 
     def on_end(self, compiling: Any) -> None:
-        pass
+        if self._is_ours(compiling):
+            self.depth -= 1
+            if self.depth == 0 and self.was_collecting:
+                gc.enable()
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _Compiling())
 
 
 def kernel(function: Function) -> Function:
@@ -89,18 +106,26 @@ def by_type(generic: Function) -> Function:
     function passed as an argument, it can be cached on disk.
     """
 
-    @overload(generic, jit_options={"_nrt": False, "error_model": "numpy"}, strict=False)
-    def choose(*args: Any) -> Any:
-        return _IMPLEMENTATIONS[generic, args[0].instance_class]
+    # Not Numba's `overload`, which compiles again for each kind of caller and caches nothing.
+    @intrinsic
+    def call(typing_context: Any, *args: Any) -> Any:
+        chosen = typeof(_IMPLEMENTATIONS[call, args[0].instance_class])
+        signature = chosen.get_call_type(typing_context, args, {})
 
-    return generic
+        def emit(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+            values = cgutils.unpack_tuple(builder, packed[0])
+            return context.get_function(chosen, signature)(builder, values)
+
+        return signature.return_type(types.StarArgTuple(args)), emit
+
+    return cast(Function, call)
 
 
-def implements(generic: Callable[..., Any], *classes: type) -> Callable[[Function], Function]:
-    """Register a function as a `by_type` step's code for these classes."""
+def implements(generic: Callable[..., Any], class_: type) -> Callable[[Function], Function]:
+    """Register a function as a `by_type` step's code for this class."""
 
     def register(function: Function) -> Function:
-        _IMPLEMENTATIONS.update({(generic, class_): function for class_ in classes})
-        return function
+        _IMPLEMENTATIONS[generic, class_] = compiled = step(function)
+        return compiled
 
     return register

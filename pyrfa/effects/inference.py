@@ -131,9 +131,11 @@ class Inference(Personalised):
     ) -> Floats:
         """A group that lacks one of the two arms has no estimate."""
         treatment, found = self._analysis.treatment, np.full((n_groups, 3), np.nan)
-        for group, rows in pd.Series(groups).groupby(groups).indices.items():
+        order = np.argsort(groups, kind="stable")
+        _, *members = np.split(order, np.searchsorted(groups[order], np.arange(n_groups)))
+        for group, rows in enumerate(members):
             given = treatment.values[rows]
-            if group >= 0 and (
+            if len(rows) and (
                 np.isin([0, term + 1], given).all() if treatment.arms else np.ptp(given)
             ):
                 found[group] = projector(rows, np.ones((len(rows), 1)))[0]

@@ -51,23 +51,22 @@ def assess_variation(
     refinement: Refinement, x: Floats, clusters: Ints | None, n_jobs: int | None
 ) -> HeterogeneityTest:
     """Score tests along each covariate and along the out-of-sample fit, joined by Bonferroni's rule."""
-    evidence, atoms = refinement.evidence, refinement.trend.atoms
+    evidence, atoms = refinement.evidence, refinement.trend.atoms.simplest()
     fits = refinement.out_of_bag - refinement.out_of_bag.mean(axis=0)
     fits = (fits / np.maximum(fits.std(axis=0), 1e-300)).T
-    tested = np.flatnonzero(np.isin(atoms.shapes, list(_SHARES)))
-    shapes = atoms.shapes[tested]
+    shapes = atoms.shapes[1:]
     shares = np.array([_SHARES[shape] for shape in shapes]) / np.bincount(shapes)[shapes]
 
     def patterns(work: Work) -> Iterator[Any]:
         def on_batch(values: Floats, batch: slice) -> Any:
-            return work(np.vstack([values[0], fits[:, batch], values[tested]]), batch)
+            return work(np.vstack([values[0], fits[:, batch], values[1:]]), batch)
 
         return over_atoms(on_batch, atoms, x, n_jobs)
 
     df, least = (len(x) if clusters is None else clusters.max() + 1) - 1, 1.0
     at_zero = evidence.at(np.zeros(1))
     for term in np.flatnonzero(evidence.curvatures.any(axis=0)):
-        squares = SquaredScores(clusters, 1 + len(fits) + len(tested), 1)
+        squares = SquaredScores(clusters, 1 + len(fits) + len(shapes), 1)
         found = _statistics(patterns, at_zero[:, term], evidence.curvatures[:, term], squares)
         singles = 2 * stdtr(df, -np.abs(found[len(fits) :])) / shares
         own = stdtr(df, -found[term] / np.sqrt(MUTUAL)) / (1 - shares.sum())

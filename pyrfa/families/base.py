@@ -29,35 +29,43 @@ class Fits:
     """One fit per row. `parameters` are the baseline's, then the slopes, NaN where aliased.
 
     `extra` is a GLM's dispersion, or a Cox model's log hazard level beside the base model.
+    `curves` (fits x 2 x width) lists the ranks at which a baseline jumps, and the jumps; then zeros.
     """
 
     parameters: Floats
     extra: Floats
     status: Ints
-    curves: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    curves: Floats = field(default_factory=lambda: np.empty((0, 2, 0)))
 
     def take(self, rows: Ints) -> "Fits":
         curves = self.curves[rows] if self.curves.size else self.curves
         return Fits(self.parameters[rows], self.extra[rows], self.status[rows], curves)
 
     def without_curves(self) -> "Fits":
-        return replace(self, curves=np.empty((0, 0)))
+        return replace(self, curves=np.empty((0, 2, 0)))
 
     def replaced(self, rows: Ints, single: "Fits") -> "Fits":
         """A copy with one fit in these rows. They keep their status."""
-        parameters, extra, curves = self.parameters.copy(), self.extra.copy(), self.curves.copy()
+        parameters, extra, curves = self.parameters.copy(), self.extra.copy(), self.curves
         parameters[rows], extra[rows] = single.parameters, single.extra
-        if curves.size:
-            curves[rows] = single.curves
+        if curves.size and len(rows):
+            curves, own = _equally_wide([curves, single.curves])
+            curves[rows] = own
         return Fits(parameters, extra, self.status, curves)
 
 
+def _equally_wide(curves: list[Floats]) -> list[Floats]:
+    width = max(part.shape[2] for part in curves)
+    return [np.pad(part, ((0, 0), (0, 0), (0, width - part.shape[2]))) for part in curves]
+
+
 def join_fits(parts: list[Fits]) -> Fits:
-    names = ("parameters", "extra", "status", "curves")
-    parameters, extra, status, curves = (
-        np.concatenate([getattr(p, n) for p in parts]) for n in names
+    return Fits(
+        np.concatenate([part.parameters for part in parts]),
+        np.concatenate([part.extra for part in parts]),
+        np.concatenate([part.status for part in parts]),
+        np.concatenate(_equally_wide([part.curves for part in parts])),
     )
-    return Fits(parameters, extra, status, curves)
 
 
 @dataclass(frozen=True)
@@ -101,7 +109,7 @@ class BaseModel(ABC):
     """A model of the outcome given a linear predictor, on the training rows."""
 
     baseline_names: list[str]
-    curve_length = 0  # of a baseline that has no parameters
+    curve_length = 0  # the most jumps of a baseline that has no parameters
     has_dispersion = False
 
     def __init__(self, data: Observations) -> None:

@@ -1,5 +1,8 @@
 """The Cox model."""
 
+from dataclasses import replace
+from functools import cached_property
+
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
@@ -36,7 +39,10 @@ class ProportionalHazards(Iterative):
         strata = np.resize(0 if data.strata is None else data.strata.codes, len(times))
         pairs, ranks = np.unique(strata * len(distinct) + positions, return_inverse=True)
         self.rank_strata, self.rank_times = pairs // len(distinct), distinct[pairs % len(distinct)]
-        self.curve_length, self.events = len(pairs), outcome.events.astype(np.float64)
+        self.events = outcome.events.astype(np.float64)
+        self.event_ranks = np.flatnonzero(np.bincount(ranks[: self.n_rows], self.events))
+        self.curve_length = len(self.event_ranks)
+        self.last_times = self.rank_times[np.diff(self.rank_strata, append=-1) != 0]
         self.mean_offset = float(data.offset.mean())
         columns = np.ascontiguousarray(self.regressors.T)
         shift = Shift(columns, data.offset - self.mean_offset, np.array(data.weights))
@@ -48,7 +54,8 @@ class ProportionalHazards(Iterative):
             np.ones(self.n_rows),
             outcome.entry is not None,
         )
-        self.solver, self.first_guess = cox_solver(len(self.unit)), np.zeros(len(self.unit))
+        # As in R, every fit starts from zero.
+        self.solver, self.start = cox_solver(len(self.unit)), np.zeros(len(self.unit))
         self.to_natural = np.diag(1 / self.unit)
         self.score_parameters = self.slope_map(np.ones((1, 1)), np.ones(1))
         base = self.estimate()
@@ -56,6 +63,7 @@ class ProportionalHazards(Iterative):
             self._centred(base.fit, self.predictor(base.fit, data.design.matrix, data.offset))
         )
         self.likelihood = self.likelihood._replace(exposure=base.curvatures / risk)
+        self.overall = replace(base, fit=replace(base.fit, extra=np.zeros(1)))
 
     def _centred(self, fits: Fits, predictor: Floats) -> Floats:
         """The predictor as the likelihood has it, to which its hazards belong."""
@@ -73,15 +81,22 @@ class ProportionalHazards(Iterative):
         overall = self.overall.fit
         return fits.extra - np.nan_to_num(self.slopes(fits) - self.slopes(overall)) @ self.origin
 
+    @cached_property
+    def _reach(self) -> float:
+        """Half the window over which a hazard is averaged."""
+        times = self.rank_times[self.event_ranks]
+        return float(np.ptp(np.quantile(np.append(times, 0), [0, 0.9])) * len(times) ** -0.2 / 2)
+
     def law(self, fits: Fits, predictor: Floats, strata: Ints | None = None) -> Law:
-        jumps = fits.curves * np.exp(self._centred(fits, predictor))[:, None]
-        strata = np.zeros(len(predictor), dtype=np.intp) if strata is None else strata
-        jumps = jumps * (self.rank_strata == strata[:, None])
-        last = np.full(self.rank_strata.max() + 1, -np.inf)
-        np.maximum.at(last, self.rank_strata, self.rank_times)
-        order = np.argsort(self.rank_times, kind="stable")
-        order = order[self.overall.fit.curves[0, order] > 0]
-        return StepLaw(self.rank_times[order], jumps[:, order].cumsum(axis=1), last[strata])
+        ranks, jumps = fits.curves[:, 0].astype(np.intp), fits.curves[:, 1]
+        times = np.where(jumps > 0, self.rank_times[ranks], np.inf)
+        if strata is not None:
+            others = self.rank_strata[ranks] - strata[:, None]
+            times = np.where((others != 0) & (jumps > 0), np.copysign(np.inf, others), times)
+            jumps = jumps * (others == 0)
+        last = self.last_times[np.zeros(len(times), dtype=np.intp) if strata is None else strata]
+        risks = np.exp(self._centred(fits, predictor))
+        return StepLaw(times, jumps.cumsum(axis=1) * risks[:, None], last, self._reach)
 
     def log_likelihoods(self, fits: Fits, rows: Ints) -> Floats:
         """The full likelihood, with each fit's level times the overall baseline hazard."""

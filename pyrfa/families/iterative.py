@@ -61,7 +61,7 @@ class Iterative(BaseModel):
 
     def solve(self, rows: Ints, counts: Floats, start: Floats) -> tuple[Any, Solver, Floats, Fits]:
         likelihood, solver = self.likelihood.with_buffers(len(rows)), self.solver.with_buffers()
-        raw, curves = np.append(start, 0.0), np.zeros((1, self.curve_length))
+        raw, curves = np.append(start, 0.0), np.zeros((1, 2, min(self.curve_length, len(rows))))
         status = fit_rows(likelihood, solver, rows.astype(np.uint32), counts, raw, curves[0])
         return likelihood, solver, raw[:-1], self.to_fits(raw[None], np.array([status]), curves)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import implements, inlined
+from pyrfa.compiled import implements, inlined, merged
 from pyrfa.data.bins import Bins, assign_bins, empty_bins
 from pyrfa.models.likelihood import (
     CONVERGED,
@@ -26,7 +26,7 @@ from pyrfa.models.likelihood import (
     row_scores,
     start,
 )
-from pyrfa.models.linalg import dot, total_of
+from pyrfa.models.linalg import dot
 from pyrfa.models.shift import (
     CURVATURE,
     PREDICTOR,
@@ -39,14 +39,18 @@ from pyrfa.models.shift import (
     slope_derivatives,
     slope_scores,
 )
-from pyrfa.models.vector_math import exp_in_place
+from pyrfa.models.vector_math import exp_in_place, log_in_place
 
 _TOLERANCE = 1e-9
 _NO_INFORMATION = 1e-11
 # The lines of `Cox.node`, by row.
 _EVENT, _RISK, _EXPOSURE = range(3)
-# The lines of `Cox.times`, by bin. Entering and leaving rows change the number at risk.
-_N_EVENTS, _EVENT_WEIGHT, _ARRIVALS, _HAZARD, _UNUSED_HAZARD, _CUMULATIVE = range(6)
+# The lines of `Cox.times`, by bin.
+_N_EVENTS, _EVENT_WEIGHT, _AT_RISK, _RANK, _HAZARD, _UNUSED_HAZARD, _CUMULATIVE = range(7)
+# The lines of `Cox.terms`. Efron's rule has one term for each event, in which a share of the tied
+# events is gone from the risk set. A mean of each regressor over that set follows.
+_TERM_WEIGHT, _GONE, _INVERSE, _SPARE, _MEANS = range(5)
+_BINS, _TERMS = range(2)  # the entries of `Cox.sizes`
 
 
 class Cox(NamedTuple):
@@ -63,23 +67,25 @@ class Cox(NamedTuple):
     has_entry: bool
     node: Floats = np.empty((0, 0))
     times: Floats = np.empty((0, 0))
-    sums: Floats = np.empty((0, 0, 0))  # per bin, of risk times (1, regressors): all rows, events
-    running: Floats = np.empty((0, 0))
+    sums: Floats = np.empty((0, 0))  # by bin: over all rows, and over events
+    terms: Floats = np.empty((0, 0))
+    term_bins: Ints = np.empty(0, dtype=np.uint32)
     entries: Ints = np.empty(0, dtype=np.uint32)
     bins: Bins = empty_bins(0, 0)
-    n_bins: Ints = np.zeros(1, dtype=np.int64)
+    sizes: Ints = np.zeros(2, dtype=np.int64)
 
     def with_buffers(self, n_rows: int) -> "Cox":
-        width = len(self.shift.regressors) + 1
+        n_slopes = len(self.shift.regressors)
         return self._replace(
             shift=self.shift.with_buffers(n_rows),
             node=np.empty((3, n_rows)),
-            times=np.empty((6, 2 * n_rows)),
-            sums=np.empty((2, width, 2 * n_rows)),
-            running=np.empty((3, width)),
+            times=np.empty((7, 2 * n_rows)),
+            sums=np.empty((2, 2 * n_rows)),
+            terms=np.empty((_MEANS + n_slopes, n_rows)),
+            term_bins=np.empty(n_rows + 1, dtype=np.uint32),
             entries=np.empty(2 * n_rows, dtype=np.uint32),
             bins=empty_bins(2 * n_rows, self.n_ranks),
-            n_bins=np.zeros(1, dtype=np.int64),
+            sizes=np.zeros(2, dtype=np.int64),
         )
 
 
@@ -92,24 +98,55 @@ def _has_beginnings(cox: Cox) -> bool:
     return len(cox.ranks) > len(cox.events)
 
 
+@merged
+def _count_by_time(cox: Cox, size: int, n_entries: int, n_bins: int) -> None:
+    times, of_row = cox.times, cox.bins.of_row
+    for time in range(n_bins):
+        times[_N_EVENTS, time] = times[_EVENT_WEIGHT, time] = times[_AT_RISK, time] = 0.0
+    for i in range(size):
+        end = of_row[i]
+        times[_N_EVENTS, end] += cox.node[_EVENT, i]
+        times[_EVENT_WEIGHT, end] += cox.node[_EVENT, i] * cox.shift.node[WEIGHT, i]
+        times[_AT_RISK, end] += 1
+        times[_RANK, end] = cox.bins.keys[i]
+    for i in range(size, n_entries):
+        times[_AT_RISK, of_row[i]] -= 1
+    n_at_risk = 0.0
+    for time in range(n_bins - 1, -1, -1):
+        times[_AT_RISK, time] = n_at_risk = n_at_risk + times[_AT_RISK, time]
+
+
+@merged
+def _list_terms(cox: Cox, n_bins: int) -> int:
+    """Listed once, they spare each evaluation a branch that no processor can predict."""
+    n_terms = 0
+    for time in range(n_bins):
+        n_events = int(cox.times[_N_EVENTS, time])
+        cox.term_bins[n_terms] = time
+        for tied in range(1, n_events):
+            cox.term_bins[n_terms + tied] = time
+        n_terms += n_events
+    first = 0
+    for term in range(n_terms):
+        time = cox.term_bins[term]
+        first = first if time == cox.term_bins[first] else term
+        share = 1 / cox.times[_N_EVENTS, time]
+        cox.terms[_TERM_WEIGHT, term] = share * cox.times[_EVENT_WEIGHT, time]
+        cox.terms[_GONE, term] = share * (term - first)
+    return n_terms
+
+
 @implements(load, Cox)
 def _load(cox: Cox, rows: Ints, counts: Floats, growing: bool) -> None:
-    size, times = len(rows), cox.times
+    size = len(rows)
     load_shift(cox.shift, rows, counts)
     for i in range(size):
         cox.entries[i], cox.entries[size + i] = rows[i], len(cox.events) + rows[i]
         cox.node[_EVENT, i], cox.node[_EXPOSURE, i] = cox.events[rows[i]], cox.exposure[rows[i]]
     n_entries = 2 * size if _has_beginnings(cox) else size
-    cox.n_bins[0] = n_bins = assign_bins(cox.ranks, cox.n_ranks, cox.entries[:n_entries], cox.bins)
-    for line in (_N_EVENTS, _EVENT_WEIGHT, _ARRIVALS):
-        times[line, :n_bins].fill(0.0)
-    for i in range(size):
-        end = cox.bins.of_row[i]
-        times[_N_EVENTS, end] += cox.node[_EVENT, i]
-        times[_EVENT_WEIGHT, end] += cox.node[_EVENT, i] * cox.shift.node[WEIGHT, i]
-        times[_ARRIVALS, end] += 1
-    for i in range(size, n_entries):
-        times[_ARRIVALS, cox.bins.of_row[i]] -= 1
+    n_bins = assign_bins(cox.ranks, cox.n_ranks, cox.entries[:n_entries], cox.bins)
+    _count_by_time(cox, size, n_entries, n_bins)
+    cox.sizes[_BINS], cox.sizes[_TERMS] = n_bins, _list_terms(cox, n_bins)
 
 
 @implements(start, Cox)
@@ -117,64 +154,62 @@ def _start(cox: Cox, size: int, solver: Solver) -> None:
     solver.vectors[ESTIMATE].fill(0.0)
 
 
-@inlined
-def _sum_risks_by_time(cox: Cox, size: int) -> None:
-    of_row, n_bins = cox.bins.of_row, cox.n_bins[0]
-    for j in range(cox.sums.shape[1]):
-        at_risk, dying, regressor = (
-            cox.sums[0, j],
-            cox.sums[1, j],
-            cox.shift.node[REGRESSORS + j - 1],
-        )
-        at_risk[:n_bins].fill(0.0)
-        dying[:n_bins].fill(0.0)
-        for i in range(size):
-            value = cox.node[_RISK, i] * (regressor[i] if j > 0 else 1.0)
-            at_risk[of_row[i]] += value
-            dying[of_row[i]] += value * cox.node[_EVENT, i]
-            if _has_beginnings(cox):
-                at_risk[of_row[size + i]] -= value
+@merged
+def _sum_over_risk_sets(cox: Cox, size: int, j: int, out: Floats) -> None:
+    """For each term: the sum of risk times 1 (j = 0), or times regressor j - 1."""
+    at_risk, dying, regressor = cox.sums[0], cox.sums[1], cox.shift.node[REGRESSORS + j - 1]
+    of_row, n_bins, total = cox.bins.of_row, cox.sizes[_BINS], 0.0
+    for time in range(n_bins):
+        at_risk[time] = dying[time] = 0.0
+    for i in range(size):
+        value = cox.node[_RISK, i] * (regressor[i] if j > 0 else 1.0)
+        at_risk[of_row[i]] += value
+        dying[of_row[i]] += value * cox.node[_EVENT, i]
+        if _has_beginnings(cox):
+            at_risk[of_row[size + i]] -= value
+    for time in range(n_bins - 1, -1, -1):
+        at_risk[time] = total = total + at_risk[time] if cox.times[_AT_RISK, time] > 0 else 0.0
+    for term in range(cox.sizes[_TERMS]):
+        bin_ = cox.term_bins[term]
+        out[term] = at_risk[bin_] - cox.terms[_GONE, term] * dying[bin_]
 
 
-@inlined
-def _efron_terms(cox: Cox, time: int, squared_means: Floats) -> float:
-    """One event time's part of the log-likelihood's denominators, hazard and information."""
-    at_risk, means, dying = cox.running[0], cox.running[1], cox.sums[1]
-    n_events = cox.times[_N_EVENTS, time]
-    weight, total = cox.times[_EVENT_WEIGHT, time] / n_events, 0.0
-    for tied in range(int(n_events)):
-        gone = tied / n_events
-        inverse = 1 / (at_risk[0] - gone * dying[0, time])
-        total += weight * math.log(inverse)
-        cox.times[_HAZARD, time] += weight * inverse
-        cox.times[_UNUSED_HAZARD, time] += weight * inverse * gone
-        for j in range(len(squared_means)):
-            means[j] = (at_risk[j + 1] - gone * dying[j + 1, time]) * inverse
-            for k in range(j + 1):
-                squared_means[j, k] += weight * means[j] * means[k]
-    return total
+@merged
+def _efron_terms(cox: Cox, size: int, squared_means: Floats) -> float:
+    """Returns the log-likelihood's denominators. Fills the means' part of the information."""
+    terms, n_terms = cox.terms, cox.sizes[_TERMS]
+    weights, inverses, spare = terms[_TERM_WEIGHT], terms[_INVERSE], terms[_SPARE]
+    for j in range(-1, len(squared_means)):
+        means = terms[_MEANS + j]
+        _sum_over_risk_sets(cox, size, j + 1, means)
+        for term in range(n_terms):
+            if j < 0:
+                inverses[term] = 1 / means[term]
+            else:
+                means[term] *= inverses[term]
+                spare[term] = weights[term] * means[term]
+        for k in range(j + 1):
+            squared_means[j, k] = dot(spare, terms[_MEANS + k], n_terms)
+    for term in range(n_terms):
+        spare[term] = inverses[term]
+    log_in_place(spare, n_terms)
+    return dot(weights, spare, n_terms)
 
 
-@inlined
-def _scan_times(cox: Cox, squared_means: Floats) -> float:
-    """From the last time to the first, as rows join the risk set; then the cumulative hazard."""
-    at_risk, times, n_at_risk, total = cox.running[0], cox.times, 0.0, 0.0
-    at_risk.fill(0.0)
-    for time in range(cox.n_bins[0] - 1, -1, -1):
-        n_at_risk += times[_ARRIVALS, time]
-        for j in range(len(at_risk)):
-            at_risk[j] = at_risk[j] + cox.sums[0, j, time] if n_at_risk > 0 else 0.0
+@merged
+def _add_up_hazards(cox: Cox) -> None:
+    times, cumulative = cox.times, 0.0
+    for time in range(cox.sizes[_BINS]):
         times[_HAZARD, time] = times[_UNUSED_HAZARD, time] = 0.0
-        if times[_N_EVENTS, time] > 0:
-            total += _efron_terms(cox, time, squared_means)
-    cumulative = 0.0
-    for time in range(cox.n_bins[0]):
-        cumulative += times[_HAZARD, time]
-        times[_CUMULATIVE, time] = cumulative
-    return total
+    for term in range(cox.sizes[_TERMS]):
+        jump = cox.terms[_TERM_WEIGHT, term] * cox.terms[_INVERSE, term]
+        times[_HAZARD, cox.term_bins[term]] += jump
+        times[_UNUSED_HAZARD, cox.term_bins[term]] += jump * cox.terms[_GONE, term]
+    for time in range(cox.sizes[_BINS]):
+        times[_CUMULATIVE, time] = cumulative = cumulative + times[_HAZARD, time]
 
 
-@inlined
+@merged
 def _martingale_residuals(cox: Cox, size: int) -> None:
     node, of_row = cox.shift.node, cox.bins.of_row
     for i in range(size):
@@ -196,11 +231,9 @@ def _evaluate(cox: Cox, size: int, solver: Solver) -> float:
     for i in range(size):
         cox.node[_RISK, i] *= node[WEIGHT, i]
         total += node[WEIGHT, i] * cox.node[_EVENT, i] * node[PREDICTOR, i]
-    _sum_risks_by_time(cox, size)
     squared_means = solver.system
-    for j in range(solver.n_parameters):
-        squared_means[j].fill(0.0)
-    total += _scan_times(cox, squared_means)
+    total += _efron_terms(cox, size, squared_means)
+    _add_up_hazards(cox)
     _martingale_residuals(cox, size)
     slope_derivatives(node, size, 0, solver.vectors[GRADIENT], information)
     for j in range(solver.n_parameters):
@@ -215,11 +248,11 @@ def _admits(cox: Cox, rows: Ints, counts: Floats) -> bool:
     return True
 
 
-@inlined
+@merged
 def _events_are_alone(cox: Cox, size: int) -> bool:
     """With no one else at risk the log-likelihood is zero, and coxph's relative test never passes."""
-    n_events, residuals = total_of(cox.node[_EVENT], size), cox.shift.node[SLOPE]
-    untied = dot(cox.times[_N_EVENTS], cox.times[_N_EVENTS], cox.n_bins[0]) == n_events
+    n_events, residuals = cox.sizes[_TERMS], cox.shift.node[SLOPE]
+    untied = dot(cox.times[_N_EVENTS], cox.times[_N_EVENTS], cox.sizes[_BINS]) == n_events
     return n_events > 0 and untied and dot(residuals, residuals, size) < 1e-24
 
 
@@ -245,11 +278,14 @@ def _row_scores(cox: Cox, size: int, out: Floats) -> None:
 
 @implements(by_products, Cox)
 def _by_products(cox: Cox, size: int, curve: Floats) -> float:
-    """The log of observed over expected events, and the hazard's jump at each rank."""
+    """The log of observed over expected events, and the hazard's jumps."""
     observed = expected = 0.0
     for i in range(size):
         observed += cox.shift.node[WEIGHT, i] * cox.node[_EVENT, i]
         expected += cox.node[_RISK, i] * cox.node[_EXPOSURE, i]
-        if len(curve) > 0:
-            curve[cox.bins.keys[i]] = cox.times[_HAZARD, cox.bins.of_row[i]]
+    jump = -1
+    for term in range(cox.sizes[_TERMS] if curve.shape[1] > 0 else 0):
+        time = cox.term_bins[term]
+        jump += cox.terms[_GONE, term] == 0
+        curve[0, jump], curve[1, jump] = cox.times[_RANK, time], cox.times[_HAZARD, time]
     return math.log(observed / expected) if observed > 0 else -math.inf

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import boolean, implements, inlined, merged
+from pyrfa.compiled import implements, inlined, merged
 from pyrfa.models.likelihood import (
     CONVERGED,
     ESTIMATE,
@@ -64,7 +64,7 @@ def _copy(source: Floats, target: Floats) -> None:
 @merged
 def _fit_node(model: FittedModel, rows: Ints, counts: Floats, depth: int) -> bool:
     estimate, size = model.solver.vectors[ESTIMATE], len(rows)
-    load(model.likelihood, rows, counts, boolean(True))
+    load(model.likelihood, rows, counts, True)
     _copy(model.estimates[depth], estimate)
     status = maximise(model.likelihood, size, model.solver) if size > model.min_update else FAILED
     # An estimate on its way to infinity is no place for the children to start.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import boolean, by_type, inlined, kernel, step
+from pyrfa.compiled import by_type, inlined, kernel, merged, step
 from pyrfa.models.linalg import dot, solve_symmetric
 
 # DIVERGED: the likelihood has levelled off, but a slope is still on its way to infinity.
@@ -82,11 +82,14 @@ def row_scores(likelihood: Any, size: int, out: Floats) -> None:
 
 @by_type
 def by_products(likelihood: Any, size: int, curve: Floats) -> float:
-    """One further estimate that follows from the fit, and the baseline `curve` if it has room."""
+    """One further estimate that follows from the fit, and the baseline `curve` if it has room.
+
+    The curve's two lines get the ranks at which it jumps, ascending, and the jumps.
+    """
     raise NotImplementedError
 
 
-@inlined
+@merged
 def _solve_free(solver: Solver) -> None:
     vectors, size = solver.vectors, solver.n_parameters
     for j in range(size):
@@ -167,7 +170,7 @@ def fit_rows(
     likelihood: Any, solver: Solver, rows: Ints, counts: Floats, fit: Floats, curve: Floats
 ) -> int:
     """`fit` holds a start, and gets the estimate, NaN where aliased, then the by-product."""
-    load(likelihood, rows, counts, boolean(False))
+    load(likelihood, rows, counts, False)
     for j in range(solver.n_parameters):
         solver.vectors[ESTIMATE, j] = fit[j]
     status = maximise(likelihood, len(rows), solver)

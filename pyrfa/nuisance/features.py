@@ -66,13 +66,17 @@ class LinearCoding:
 
     def __call__(self, x: Floats) -> Floats:
         """In the covariates' own units, with the mean for a missing number."""
-        values = x[:, self.sources]
-        missing = np.isnan(values)
-        marks = np.where(self.levels == IS_MISSING, missing, values == self.levels)
-        return np.where(self.levels == NUMBER, np.where(missing, self.means, values), marks)
+        terms, is_mark = np.ascontiguousarray(x.T[self.sources]), self.levels != NUMBER
+        values, levels = terms[is_mark], self.levels[is_mark, None]
+        terms[is_mark] = np.where(levels == IS_MISSING, np.isnan(values), values == levels)
+        np.copyto(terms, self.means[:, None], where=np.isnan(terms))
+        return terms.T
 
     def standardised(self, x: Floats) -> Floats:
-        return (self(x) - self.means) / self.spreads
+        terms = self(x)
+        terms -= self.means
+        terms /= self.spreads
+        return terms
 
 
 def _terms_of(column: Column, most_levels: int) -> list[int]:

@@ -19,7 +19,8 @@ from pyrfa.data.roles import Treatment
 from pyrfa.data.syntax import Expr
 from pyrfa.effects.evidence import Evidence
 from pyrfa.effects.refinement import Refinement
-from pyrfa.effects.trend.atoms import Atoms, Curves, Rules
+from pyrfa.effects.trend.atoms import Atoms, Rules
+from pyrfa.effects.trend.curves import Curves
 from pyrfa.effects.trend.trend import Trend
 from pyrfa.families.base import Observations, Splitting
 from pyrfa.families.catalogue import Family

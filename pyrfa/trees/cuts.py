@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints, Record
-from pyrfa.compiled import inlined, step
-from pyrfa.data.bins import sort_by
+from pyrfa.compiled import inlined, merged, signed, step
+from pyrfa.data.bins import Ranks, sort_by
 from pyrfa.trees.control import NO_GAIN, TIE
 from pyrfa.trees.routing import LEFT, RIGHT, UNDECIDED, side_of
 from pyrfa.trees.scores import Extent, LevelSums, Scores
@@ -88,7 +88,7 @@ def _try_all_subsets(
     return value
 
 
-@inlined
+@merged
 def _order_along_direction(levels: LevelSums, n_levels: int, rank: int, work: Cuts) -> None:
     for level in range(n_levels):
         work.order[level], work.sums[level] = level, 0.0
@@ -97,7 +97,7 @@ def _order_along_direction(levels: LevelSums, n_levels: int, rank: int, work: Cu
     sort_by(work.order[:n_levels], work.sums)
 
 
-@step
+@merged
 def _search_directions(
     levels: LevelSums, n_levels: int, extent: Extent, minbucket: float, work: Cuts
 ) -> float:
@@ -124,7 +124,7 @@ def _search_directions(
     return best_value
 
 
-@inlined
+@merged
 def cut_at_threshold(
     levels: LevelSums,
     n_levels: int,
@@ -133,17 +133,18 @@ def cut_at_threshold(
     values: Floats,
     node: Record,
     work: Cuts,
-) -> float:
-    """`values` are the column's distinct values. The threshold is one of them, as in R."""
+) -> tuple[float, int]:
+    """Also returns the threshold's rank among the column's distinct `values`; it is one, as in R."""
     for level in range(n_levels):
         work.order[level] = level
     cut, value = scan_in_order(levels, n_levels, extent, minbucket, work)
-    if cut >= 0:
-        node["threshold"], node["level_count"] = values[levels.keys[cut]], 0
-    return value
+    if cut < 0:
+        return 0.0, 0
+    node["threshold"], node["level_count"] = values[levels.keys[cut]], 0
+    return value, signed(levels.keys[cut])
 
 
-@inlined
+@merged
 def cut_levels(
     levels: LevelSums,
     n_levels: int,
@@ -169,12 +170,26 @@ def cut_levels(
     return value
 
 
-@inlined
-def assign_sides(x: Floats, rows: Ints, node: Record, level_list: Ints, sides: Ints) -> bool:
-    """Fill `sides` and the node's `left_share`. Returns whether any value is missing."""
+@step
+def assign_sides(
+    ranks: Ranks, last_left: int, rows: Ints, node: Record, levels: Ints, sides: Ints
+) -> bool:
+    """Fill `sides` and the node's `left_share`. Returns whether any value is missing.
+
+    From the column's ranks, which the search has just brought into the cache.
+    """
+    column = node["column"]
+    of_row, values = (
+        ranks.ranks[column],
+        ranks.values[ranks.starts[column] : ranks.starts[column + 1]],
+    )
+    missing = len(values) - np.isnan(values[-1])
     n_left = n_right = 0
     for i in range(len(rows)):
-        side = side_of(node, level_list, x[rows[i], np.uint32(node["column"])])
+        rank = of_row[rows[i]]
+        side = UNDECIDED if rank == missing else signed(rank > last_left)
+        if node["level_count"] > 0:
+            side = side_of(node, levels, values[rank])
         sides[i] = side
         n_left += side == LEFT
         n_right += side == RIGHT

@@ -172,8 +172,8 @@ def forest_of(trees: Trees, x: Floats, counts: Ints, seen: Bools) -> Forest:
     """Given trees, whose leaves estimate from `counts` of the rows. Both matrices are trees x rows."""
     samples = samples_from_counts(counts)
     members = Samples(np.zeros(len(trees.nodes) + 1, np.int64), np.empty_like(samples.rows))
-    routes, no_stream = empty_routes(len(x), samples.largest), np.empty(0, dtype=np.uint64)
-    fill_leaves(trees, 0, trees.n_trees, x, samples, False, no_stream, routes, members)
+    routes = empty_routes(len(x), samples.largest)
+    fill_leaves(trees, 0, trees.n_trees, x, samples, False, routes.no_stream, routes, members)
     return Forest(trees, members, np.packbits(seen, axis=1, bitorder="little"), x)
 
 
@@ -217,12 +217,15 @@ def _grow_batch(
     model = model.with_buffers(size)
     # R sends an honest tree's held-back rows down it before growing the next one.
     at_random = rules.routes_at_random and held_back is not None
+    is_routed = rules.routes_at_random or held_back is not None
+    while_growing = members._replace(rows=members.rows[:0]) if is_routed else members
     for part in spans(n_trees, 1 if len(streams) < n_trees else n_trees):
         first, stop = part.start, part.stop
-        grow_trees(problem, model, grown_on, first, stop, streams, work, trees)
-        fill_leaves(
-            trees, first, stop, x, estimated_on, at_random, streams[0], work.routes, members
-        )
+        grow_trees(problem, model, grown_on, first, stop, streams, work, trees, while_growing)
+        if is_routed:
+            fill_leaves(
+                trees, first, stop, x, estimated_on, at_random, streams[0], work.routes, members
+            )
     seen = np.zeros((n_trees, -(-len(x) // 8)), dtype=np.uint8)
     for samples in filter(None, (grown_on, held_back)):
         mark_rows(samples, seen)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints, Record, Records
-from pyrfa.compiled import boolean, inlined, kernel, merged, signed, step, unsigned
+from pyrfa.compiled import inlined, kernel, merged, signed, step, unsigned
 from pyrfa.data.bins import empty_bins
 from pyrfa.models.linalg import total_of
 from pyrfa.models.node import NodeModel, node_scores
@@ -19,8 +19,9 @@ from pyrfa.trees.cuts import (
     empty_cuts,
     missing_fit_left,
 )
-from pyrfa.trees.nodes import LEAF, Trees, peek, push, push_children, start_node
-from pyrfa.trees.routing import LEFT, RIGHT, Routes, empty_routes, partition
+from pyrfa.trees.leaves import group_by_leaf
+from pyrfa.trees.nodes import LEAF, Trees, peek, push_children, push_root, start_node
+from pyrfa.trees.routing import LEFT, RIGHT, Routes, empty_routes, part_by_sides
 from pyrfa.trees.sampling import Samples, count_rows
 from pyrfa.trees.scores import (
     Extent,
@@ -42,6 +43,8 @@ from pyrfa.trees.selection import (
 )
 from pyrfa.trees.streams import uniform
 from pyrfa.trees.tails import Simulation
+
+NO_CUT = -1
 
 
 class Problem(NamedTuple):
@@ -110,7 +113,7 @@ def _fit(
     """Fit the loaded rows; get their scores if these are `wanted`."""
     rows, counts = node.rows[:size], node.counts
     return arms_suffice(arms, rows, counts) and node_scores(
-        model, rows, counts, signed(depth), node.raw, boolean(wanted)
+        model, rows, counts, depth, node.raw, wanted
     )
 
 
@@ -135,20 +138,23 @@ def _find_cut(
     level_list: Ints,
     levels: LevelSums,
     cuts: Cuts,
-) -> bool:
-    """Write the best cut in the node's column into the node, if there is one."""
+) -> int:
+    """Write the best cut in the node's column into the node, and return a threshold's rank.
+
+    The result is 0 for a factor, and NO_CUT if there is none.
+    """
     column, ranks = signed(node["column"]), inputs.ranks
     n_levels = sum_by_value(scores, scores.white[: extent.rank], extent.size, ranks, column, levels)
     if rules.r_bounds:
         spread = largest_level_spread(levels.counts[:n_levels], extent.total)
         if spread * extent.largest_variance * extent.total / (extent.total - 1) < TOLERANCE:
-            return False
-    values = ranks.values[ranks.starts[column] :]
+            return NO_CUT
+    values, last_left = ranks.values[ranks.starts[column] :], 0
     if inputs.n_levels[column] > 0:
         value = cut_levels(levels, n_levels, extent, minbucket, values, node, level_list, cuts)
     else:
-        value = cut_at_threshold(levels, n_levels, extent, minbucket, values, node, cuts)
-    return value > (NO_GAIN if rules.exact_scores else 0.0)
+        value, last_left = cut_at_threshold(levels, n_levels, extent, minbucket, values, node, cuts)
+    return last_left if value > (NO_GAIN if rules.exact_scores else 0.0) else NO_CUT
 
 
 @merged
@@ -175,7 +181,10 @@ def _choose_split(
     level_list: Ints,
     work: GrowerBuffers,
 ) -> bool:
-    """Try the best variables in turn, and write the first split that holds into the node."""
+    """Try the best variables in turn, and write the first split that holds into the node.
+
+    The rows' sides are then in `work.routes.spare`.
+    """
     inputs, rules, tests = problem.inputs, problem.rules, work.tests
     candidates, sides = work.columns[: rules.mtry], work.routes.spare[: whole.size]
     minbucket = max(rules.minbucket, float(math.ceil(rules.minprob * whole.total)), 1e-9)
@@ -191,11 +200,14 @@ def _choose_split(
                 work.part,
                 keep_observed(scores, whole, inputs.ranks, column, work.part),
             )
-        if not _find_cut(
+        last_left = _find_cut(
             inputs, rules, scores, extent, minbucket, node, level_list, tests.levels, work.cuts
-        ):
+        )
+        if last_left == NO_CUT:
             continue
-        if assign_sides(inputs.x, work.node.rows[: whole.size], node, level_list, sides):
+        if assign_sides(
+            inputs.ranks, last_left, work.node.rows[: whole.size], node, level_list, sides
+        ):
             node["missing_left"] = missing_fit_left(work.node, whole, sides)
         if not rules.lookahead or _children_fit(
             model, problem.arms, work.node, sides, depth, work.part
@@ -203,6 +215,21 @@ def _choose_split(
             return True
     node["column"], node["level_count"] = LEAF, 0
     return False
+
+
+@merged
+def _node_extent(
+    problem: Problem, model: NodeModel, rows: Ints, depth: int, stream: Ints, work: GrowerBuffers
+) -> Extent:
+    """Load the node, draw its candidates and get its scores. Rank 0 makes it a leaf."""
+    rules, total = problem.rules, _load_rows(rows, problem.counts, work.node)
+    if depth < rules.maxdepth and total >= rules.minsplit:
+        draw_candidates(rules, stream, work.columns)
+        for _ in range(rules.draws_per_fit if len(rows) > rules.drawing_size else 0):
+            uniform(stream)
+        if total >= 2 * rules.minbucket and len(rows) >= 2:
+            return _standardised_fit(model, problem.arms, work.node, len(rows), depth)
+    return Extent(len(rows), total, 0, 0.0)
 
 
 @merged
@@ -215,30 +242,27 @@ def _grow_tree(
     level_list: Ints,
     work: GrowerBuffers,
 ) -> tuple[int, int]:
-    rules, routes = problem.rules, work.routes
-    n_nodes = n_levels = 0
-    top = push(routes.stack, 0, 0, size, -1, 0)
+    routes = work.routes
+    n_nodes = n_levels = signed(0)
+    top = push_root(routes.stack, size)
     while top > 0:
         top -= 1
         start, stop, parent, depth = peek(routes.stack, top)
         index, n_nodes = n_nodes, n_nodes + 1
         start_node(nodes, index, parent)
         node, rows = nodes[index], routes.rows[start:stop]
-        total = _load_rows(rows, problem.counts, work.node)
-        if depth >= rules.maxdepth or total < rules.minsplit:
-            continue
-        draw_candidates(rules, stream, work.columns)
-        for _ in range(rules.draws_per_fit if len(rows) > rules.drawing_size else 0):
-            uniform(stream)
-        if total < 2 * rules.minbucket or len(rows) < 2:
-            continue
-        extent = _standardised_fit(model, problem.arms, work.node, len(rows), depth)
-        node["level_start"] = n_levels
+        node["level_start"], extent = (
+            n_levels,
+            _node_extent(problem, model, rows, depth, stream, work),
+        )
         if extent.rank > 0 and _choose_split(problem, model, extent, depth, node, level_list, work):
             n_levels += node["level_count"]
-            x, at_random = problem.inputs.x, rules.routes_at_random
-            middle = start + partition(node, level_list, x, rows, routes.spare, at_random, stream)
+            x, at_random = problem.inputs.x, problem.rules.routes_at_random
+            middle = start + part_by_sides(node, x, rows, routes.spare, at_random, stream)
             top = push_children(routes.stack, top, start, middle, stop, index, depth)
+            continue
+        for row in rows:
+            routes.leaves[row] = index
     return n_nodes, n_levels
 
 
@@ -265,8 +289,12 @@ def grow_trees(
     streams: Ints,
     work: GrowerBuffers,
     trees: Trees,
+    members: Samples,
 ) -> None:
-    """Grow trees `first` to `stop` of `trees`, each on its sample."""
+    """Grow trees `first` to `stop` of `trees`, each on its sample, and list each leaf's rows.
+
+    That is left out if `members` has no room.
+    """
     for tree in range(first, stop):
         size = list_in_order(samples, tree, work.routes.leaves, work.routes.rows)
         first_node, first_level = trees.starts[tree], trees.level_starts[tree]
@@ -275,6 +303,9 @@ def grow_trees(
         n_nodes, n_levels = _grow_tree(problem, model, size, stream, nodes, level_list, work)
         trees.starts[tree + 1] = first_node + n_nodes
         trees.level_starts[tree + 1] = first_level + n_levels
+        if len(members.rows) > 0:
+            rows = samples.rows[samples.starts[tree] : samples.starts[tree + 1]]
+            group_by_leaf(trees, tree, rows, work.routes.leaves, members)
 
 
 @kernel

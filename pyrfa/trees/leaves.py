@@ -60,7 +60,7 @@ def leaves_of(
 ) -> Ints:
     """Trees x rows. With a `stream`, undecided rows go their way at random."""
     leaves, routes = np.empty((trees.n_trees, len(x)), dtype=np.int32), empty_routes(len(x))
-    state = np.empty(0, dtype=np.uint64) if stream is None else stream
+    state = routes.no_stream if stream is None else stream
     _find_leaves(trees, x, seen, first_row, stream is not None, state, routes, leaves)
     return leaves
 

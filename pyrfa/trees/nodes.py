@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Ints, Records
-from pyrfa.compiled import inlined
+from pyrfa.compiled import inlined, merged
 
 LEAF = -1
 
@@ -83,10 +83,15 @@ def empty_stack(n_rows: int) -> Ints:
     return np.empty((n_rows + 1, 4), dtype=np.int64)
 
 
-@inlined
+@merged
 def push(stack: Ints, top: int, start: int, stop: int, node: int, depth: int) -> int:
     stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3] = start, stop, node, depth
     return top + 1
+
+
+@inlined
+def push_root(stack: Ints, size: int) -> int:
+    return push(stack, 0, 0, size, -1, 0)
 
 
 @inlined

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import inlined, kernel, signed, unsigned
+from pyrfa.compiled import boolean, inlined, kernel, signed, unsigned
 from pyrfa.trees.nodes import Trees
 from pyrfa.trees.regression_grower import Patterns
 from pyrfa.trees.routing import Routes, route
@@ -44,7 +44,9 @@ def add_predictions(
             rows = unseen[first : min(first + size, n_unseen)]
             for i in range(len(rows)):
                 routes.rows[i] = patterns.of_row[rows[i]]
-            route(grown.trees, tree, patterns.x, routes, len(rows), False, unseen[:0])
+            route(
+                grown.trees, tree, patterns.x, routes, len(rows), boolean(False), routes.no_stream
+            )
             for row in rows:
                 sums[row] += means[routes.leaves[patterns.of_row[row]]]
                 n_trees[row] += 1
@@ -56,7 +58,7 @@ def _mean_squared_error(
 ) -> float:
     for i in range(len(rows)):
         routes.rows[i] = rows[i]
-    route(grown.trees, tree, x, routes, len(rows), False, rows[:0])
+    route(grown.trees, tree, x, routes, len(rows), boolean(False), routes.no_stream)
     means, error = grown.means[grown.trees.starts[tree] :], 0.0
     for row in rows:
         error += (y[row] - means[routes.leaves[row]]) ** 2

@@ -7,7 +7,7 @@ import numpy as np
 from pyrfa.arrays import Bools, Floats, Ints, Record, Records
 from pyrfa.compiled import inlined, kernel, merged, signed, step, summing, unsigned
 from pyrfa.data.bins import Bins, Ranks, empty_bins
-from pyrfa.trees.nodes import Trees, empty_stack, peek, push, push_children, start_node
+from pyrfa.trees.nodes import Trees, empty_stack, peek, push_children, push_root, start_node
 from pyrfa.trees.regression_splits import (
     Histogram,
     Points,
@@ -103,7 +103,7 @@ def _best_column(
 ) -> tuple[float, int, int]:
     """The gain, column and cut of the best among `mtry` random columns."""
     ranks, min_bucket = patterns.ranks, max(limits.min_bucket, total * 1e-12)
-    best_gain, best_column, best_cut = -1.0, -1, 0
+    best_gain, best_column, best_cut = -1.0, signed(-1), signed(0)
     for drawn in range(limits.mtry):
         column = take_from_pool(stream, work.columns, len(work.columns) - drawn)
         if ranks.counts[column] <= 2 and not patterns.is_factor[column]:
@@ -187,8 +187,8 @@ def _grow_tree(
     means: Floats,
     gains: Floats,
 ) -> tuple[int, int]:
-    n_nodes = n_levels = 0
-    top = push(work.stack, 0, 0, size, -1, 0)
+    n_nodes = n_levels = signed(0)
+    top = push_root(work.stack, size)
     while top > 0:
         top -= 1
         start, stop, parent, depth = peek(work.stack, top)
@@ -214,7 +214,7 @@ def _grow_tree(
                 0.0 if np.isnan(limits.absent_outcome) else limits.absent_outcome - means[index]
             )
             _split_levels(patterns, points, total, limits.min_bucket, absent, node, levels, work)
-            n_levels, cut = n_levels + node["level_count"], 0
+            n_levels, cut = n_levels + node["level_count"], signed(0)
         else:
             _split_at_threshold(patterns.ranks, cut, points, node, work.bins.keys)
         middle = start + _partition(points, work.bins.keys, cut, work.spare)

@@ -21,6 +21,7 @@ class Routes(NamedTuple):
     spare: Ints
     stack: Ints
     leaves: Ints
+    no_stream: Ints = np.empty(0, dtype=np.uint64)  # for where nothing is drawn
 
 
 def empty_routes(n_rows: int, longest_list: int = 0) -> Routes:
@@ -57,6 +58,14 @@ def _undecided_goes_left(node: Record, value: float, at_random: bool, stream: In
 
 
 @inlined
+def _append_right(rows: Ints, n_left: int, spare: Ints) -> int:
+    right_rows = rows[n_left:]
+    for i in range(len(right_rows)):
+        right_rows[i] = spare[i]
+    return n_left
+
+
+@inlined
 def _part_by_threshold(node: Record, x: Floats, rows: Ints, spare: Ints) -> int:
     column, threshold = np.uint32(node["column"]), node["threshold"]
     missing_left = node["missing_left"]
@@ -67,24 +76,23 @@ def _part_by_threshold(node: Record, x: Floats, rows: Ints, spare: Ints) -> int:
         rows[n_left] = spare[n_right] = row
         n_left += unsigned(left)
         n_right += unsigned(not left)
-    return signed(n_left)
+    return _append_right(rows, signed(n_left), spare)
 
 
 @step
-def _part_by_rule(
-    node: Record, levels: Ints, x: Floats, rows: Ints, spare: Ints, at_random: bool, stream: Ints
+def part_by_sides(
+    node: Record, x: Floats, rows: Ints, sides: Ints, at_random: bool, stream: Ints
 ) -> int:
-    n_left = n_right = 0
-    for row in rows:
-        value = x[row, node["column"]]
-        side = side_of(node, levels, value)
-        left = side == LEFT
-        if side == UNDECIDED:
-            left = _undecided_goes_left(node, value, at_random, stream)
-        rows[n_left] = spare[n_right] = row
-        n_left += left
-        n_right += not left
-    return n_left
+    """Like `partition`, given each row's side. It uses up `sides`."""
+    n_left = n_right = unsigned(0)
+    for i in range(len(rows)):
+        row, left = rows[i], sides[i] == LEFT
+        if sides[i] == UNDECIDED:
+            left = _undecided_goes_left(node, x[row, node["column"]], at_random, stream)
+        rows[n_left] = sides[n_right] = row
+        n_left += unsigned(left)
+        n_right += unsigned(not left)
+    return _append_right(rows, signed(n_left), sides)
 
 
 @inlined
@@ -93,13 +101,10 @@ def partition(
 ) -> int:
     """Move the left child's rows to the front, keeping their order; return how many they are."""
     if node["level_count"] == 0 and not at_random:
-        n_left = _part_by_threshold(node, x, rows, spare)
-    else:
-        n_left = _part_by_rule(node, levels, x, rows, spare, at_random, stream)
-    right_rows = rows[n_left:]
-    for i in range(len(right_rows)):
-        right_rows[i] = spare[i]
-    return n_left
+        return _part_by_threshold(node, x, rows, spare)
+    for i in range(len(rows)):
+        spare[i] = side_of(node, levels, x[rows[i], np.uint32(node["column"])])
+    return part_by_sides(node, x, rows, spare, at_random, stream)
 
 
 class Shuffle(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import inlined, signed, step, unsigned
+from pyrfa.compiled import inlined, merged, signed, step, unsigned
 from pyrfa.data.bins import Bins, Ranks, assign_bins
 from pyrfa.models.linalg import add_multiple, diagonalise, dot, total_of
 from pyrfa.trees.control import TOLERANCE
@@ -69,7 +69,7 @@ def _centre(scores: Scores, size: int, total: float) -> float:
     return largest
 
 
-@inlined
+@merged
 def _keep_directions(scores: Scores, floor: float) -> int:
     """The covariance's eigenvectors, less those with a negligible eigenvalue."""
     n_scores, largest, rank = len(scores.covariance), 0.0, 0
@@ -106,7 +106,7 @@ def standardise(scores: Scores, size: int, scale: float) -> Extent:
     return Extent(size, total, rank, largest_variance)
 
 
-@step
+@merged
 def keep_observed(node: Scores, extent: Extent, ranks: Ranks, column: int, out: Scores) -> Extent:
     """Standardise anew over the rows that have the column, whose last rank means missing."""
     column_ranks, missing = ranks.ranks[column], ranks.counts[column] - 1

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
-from scipy.linalg import eigh
 
-from pyrfa.arrays import Floats, Ints, combine_rows
+from pyrfa.arrays import Floats, Ints
 from pyrfa.data.columns import Column
 from pyrfa.data.covariates import stacked
+from pyrfa.effects.trend.curves import Curves, make_curves
 from pyrfa.nuisance.features import (
     NUMBER,
     ForestCoding,
@@ -42,45 +42,15 @@ class Shape(IntEnum):
 
 
 @dataclass(frozen=True)
-class Curves:
-    """Broken lines in a weighted sum of the linear `terms`, smoothest first.
-
-    They have unit variance, and are uncorrelated with each other and with that sum.
-    """
-
-    terms: Ints
-    direction: Floats
-    knots: Floats
-    values: Floats  # curves x knots
-
-    def __call__(self, lines: Floats) -> Floats:
-        position = np.interp(
-            combine_rows(self.direction, lines[self.terms]), self.knots, np.arange(len(self.knots))
-        )
-        piece = np.minimum(position.astype(np.intp), len(self.knots) - 2)
-        rises = (self.values[:, 1:] - self.values[:, :-1]).take(piece, axis=1)
-        return self.values.take(piece, axis=1) + rises * (position - piece)
-
-
-def make_curves(lines: Floats, terms: Ints, direction: Floats, most: int) -> Curves:
-    index = direction @ lines[terms]
-    knots = np.quantile(index, np.linspace(0, 1, 2 * most + 5), method="nearest")
-    knots = knots[np.append(True, np.diff(knots) > 1e-6 * np.ptp(knots))]
-    if len(knots) < 3:
-        return Curves(terms, direction, knots, np.empty((0, len(knots))))
-    hats = np.array([np.interp(index, knots, peak) for peak in np.eye(len(knots))])
-    kinks = np.diff(np.diff(np.eye(len(knots)), axis=0) / np.diff(knots)[:, None], axis=0)
-    _, shapes = eigh(kinks.T @ kinks, hats @ hats.T / len(index))
-    return Curves(terms, direction, knots, np.ascontiguousarray(shapes.T[2 : 2 + most]))
-
-
-@dataclass(frozen=True)
 class Rules:
     """Marks of tree nodes, less their `means`. A row of `nodes` is a tree, a node and its end."""
 
     trees: Trees
     nodes: Ints
     means: Floats
+
+    def __len__(self) -> int:
+        return len(self.nodes)
 
     def __call__(self, coded: Floats) -> Floats:
         leaves = leaves_of(self.trees, coded)[self.nodes[:, 0]]
@@ -99,13 +69,26 @@ class Atoms:
     sources: Ints
 
     def lines(self, x: Floats) -> Floats:
-        return np.ascontiguousarray(np.clip(self.coding.standardised(x), *self.ranges).T)
+        lines = self.coding.standardised(x)
+        return np.clip(lines, self.ranges[0], self.ranges[1], out=lines).T
 
     def __call__(self, x: Floats) -> Floats:
         """Atoms x rows."""
-        lines, coded = self.lines(x), self.forest_coding(x)
+        has_rules = self.shapes.max() >= Shape.STEP
+        lines, coded = self.lines(x), self.forest_coding(x) if has_rules else x
         rest = (part(coded if isinstance(part, Rules) else lines) for part in self.parts)
         return np.vstack([np.ones(len(x)), lines, *rest])
+
+    def simplest(self) -> "Atoms":
+        """Without all but the constant, the linear terms and each covariate's bend."""
+        firsts = np.cumsum([1 + len(self.coding.sources), *map(len, self.parts)])
+        bends = [
+            replace(part, values=part.values[:1])
+            for part, first in zip(self.parts, firsts, strict=False)
+            if isinstance(part, Curves) and self.shapes[first] == Shape.BEND
+        ]
+        kept = self.shapes <= Shape.BEND
+        return replace(self, parts=[*bends], shapes=self.shapes[kept], sources=self.sources[kept])
 
     def extended(
         self, part: Curves | Rules, shapes: Sequence[int], source: int = NO_SOURCE

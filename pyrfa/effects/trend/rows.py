@@ -13,7 +13,7 @@ from pyrfa.parallel import run_batches, spans
 
 Result = TypeVar("Result")
 
-_CELLS_PER_BATCH = 1_000_000
+_CELLS_PER_BATCH, _MOST_ROWS_PER_BATCH = 1_000_000, 5000
 _FAR_OUT = 3.0
 
 
@@ -21,7 +21,8 @@ def over_atoms(
     work: Callable[[Floats, slice], Result], atoms: Atoms, x: Floats, n_jobs: int | None
 ) -> Iterator[Result]:
     """Call `work` on the atoms of successive batches of rows; all at once would fill memory."""
-    batches = spans(len(x), max(_CELLS_PER_BATCH // len(atoms.shapes), 256)) or [slice(0, 0)]
+    size = min(max(_CELLS_PER_BATCH // len(atoms.shapes), 256), _MOST_ROWS_PER_BATCH)
+    batches = spans(len(x), size) or [slice(0, 0)]
     return run_batches(lambda batch: work(atoms(x[batch]), batch), batches, n_jobs)
 
 

@@ -161,7 +161,8 @@ def find_partners(gram: Floats) -> Ints:
     # Rounded, so that equal correlations keep their order whatever the units.
     closeness = np.abs(gram / scale / scale[:, None]).round(6)
     np.fill_diagonal(closeness, 0)
-    closest = np.argsort(-closeness, axis=1, kind="stable")[:, :_PARTNERS]
+    keys = np.arange(len(gram)) - len(gram) * np.rint(1e6 * closeness).astype(np.int64)
+    closest = np.sort(keys, axis=1)[:, :_PARTNERS] % len(gram)
     is_close = np.take_along_axis(closeness, closest, axis=1) > _CORRELATED
     return np.where(is_close, closest, np.arange(len(gram))[:, None])
 

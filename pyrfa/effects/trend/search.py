@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.effects.trend.atoms import Atoms, Rules, Shape, make_curves, spread_rows
+from pyrfa.effects.trend.atoms import Atoms, Rules, Shape, spread_rows
+from pyrfa.effects.trend.curves import make_curves
 from pyrfa.effects.trend.rows import WorkingRows
 from pyrfa.trees.leaves import leaves_of
 from pyrfa.trees.nodes import LEAF, Trees, join_trees
@@ -66,8 +67,9 @@ def _splits(trees: Trees, tree: int, leaves: Ints, target: Floats, weights: Floa
         node, end, conditions = waiting.pop()
         if nodes["column"][node] != LEAF:
             edges = [node + 1, int(nodes["right"][node]), end]
-            sizes = np.diff(totals[edges])
-            gain = np.diff(np.diff(sums[edges]) / sizes)[0] ** 2 / (1 / sizes).sum()
+            sizes = totals[edges[1:]] - totals[edges[:2]]
+            left, right = (sums[edges[1:]] - sums[edges[:2]]) / sizes
+            gain = (right - left) ** 2 / (1 / sizes[0] + 1 / sizes[1])
             merit = round(float(gain) - _CHI_SQUARED_PER_CONDITION * conditions, 4)
             found.append(_Split(merit, tree, conditions, *edges))
             waiting += [(edges[0], edges[1], conditions + 1), (edges[1], end, conditions + 1)]
