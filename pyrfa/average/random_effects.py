@@ -17,11 +17,12 @@ from pyrfa.average.fixed_effects import unit_columns
 from pyrfa.average.groups import GroupTerm, joint_design
 
 _SMALLEST_THETA, _LARGEST_THETA = 1e-4, 1e4
+_DENSE_UP_TO = 100  # effects, for which sparse products are all overhead
 
 
 def _factorise(matrix: Any) -> Any:
     options = {"SymmetricMode": True}
-    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
+    return splu(sparse.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
 
 
 def _settled(theta: Floats) -> Floats:
@@ -50,10 +51,20 @@ class MixedModel:
         is_random = np.arange(self.design.shape[1]) < effects.shape[1]
         self.penalty = sparse.diags_array(is_random.astype(np.float64), format="csr")
         self.pattern, self.start = _lambda_pattern(random, regressors.shape[1])
+        if len(is_random) <= _DENSE_UP_TO:
+            parts = self.gram, self.penalty, self.pattern
+            self.gram, self.penalty, self.pattern = (part.toarray() for part in parts)
 
-    def _system(self, theta: Floats) -> tuple[sparse.csr_array, Any]:
+    def _scaling(self, theta: Floats) -> Any:
+        entries = np.concatenate([[0.0], theta, [1.0]])
+        if isinstance(self.pattern, np.ndarray):
+            return entries[self.pattern]
         scaling = self.pattern.copy()
-        scaling.data = np.append(theta, 1.0)[self.pattern.data - 1]
+        scaling.data = entries[self.pattern.data]
+        return scaling
+
+    def _system(self, theta: Floats) -> tuple[Any, Any]:
+        scaling = self._scaling(theta)
         return scaling, _factorise(scaling.T @ self.gram @ scaling + self.penalty)
 
     def _centred(self, matrix: Floats) -> Floats:

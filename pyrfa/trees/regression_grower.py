@@ -19,7 +19,6 @@ from pyrfa.trees.regression_splits import (
     two_valued_gain,
     write_level_set,
 )
-from pyrfa.trees.routing import LEFT, side_of
 from pyrfa.trees.sampling import Samples, take_from_pool
 
 # A node's outcome counts as constant when its spread is this small beside its size.
@@ -171,8 +170,10 @@ def _split_levels(
     )
     _, n_left = best_level_set(work.histogram, n_bins, total, max(min_bucket, total * 1e-12))
     write_level_set(work.histogram, n_bins, n_left, absent_mean, node, levels)
+    means = work.histogram.means
+    highest_left = means[work.histogram.order[n_left - 1]]
     for i in range(len(points.rows)):
-        work.bins.keys[i] = side_of(node, levels, float(work.bins.keys[i])) != LEFT
+        work.bins.keys[i] = means[work.bins.of_row[i]] > highest_left
 
 
 @merged

@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints, Record
-from pyrfa.compiled import inlined, signed, step, summing
+from pyrfa.compiled import inlined, merged, signed, step, summing
 from pyrfa.data.bins import Bins, Ranks, assign_bins, sort_by
 from pyrfa.trees.control import TIE
+
+# Up to here, counting the smaller means beats sorting, as it has no branches.
+_FEW_LEVELS = 32
 
 
 class Points(NamedTuple):
@@ -86,26 +89,41 @@ def two_valued_gain(ranks: Ints, points: Points, total: float, min_bucket: float
     return gain_of(weight, outcome, total, min_bucket)
 
 
+@merged
+def _order_by_mean(histogram: Histogram, n_bins: int) -> int:
+    """Fill `means` and `order`, with empty bins last. Returns the number of the others."""
+    means, order, n_levels = histogram.means, histogram.order, 0
+    for position in range(n_bins):
+        weight = histogram.weights[position]
+        means[position] = histogram.sums[position] / weight if weight > 0 else np.inf
+        order[position] = position
+        n_levels += weight > 0
+    if n_bins > _FEW_LEVELS:
+        sort_by(order[:n_bins], means)
+        return n_levels
+    for position in range(n_bins):
+        mean, before = means[position], 0
+        for other in range(n_bins):
+            before += (means[other] < mean) | ((means[other] == mean) & (other < position))
+        order[before] = position
+    return n_levels
+
+
 @step
 def best_level_set(
     histogram: Histogram, n_bins: int, total: float, min_bucket: float
 ) -> tuple[float, int]:
     """Order the levels by mean, which is exact. Returns the gain and how many go left."""
-    n_levels = 0
-    for position in range(n_bins):
-        if histogram.weights[position] > 0:
-            histogram.means[position] = histogram.sums[position] / histogram.weights[position]
-            histogram.order[n_levels] = position
-            n_levels += 1
-    sort_by(histogram.order[:n_levels], histogram.means)
+    n_levels = _order_by_mean(histogram, n_bins)
     best_gain, n_left, left_weight, left_sum = -1.0, 0, 0.0, 0.0
     for i in range(n_levels - 1):
         position, following = histogram.order[i], histogram.order[i + 1]
         left_weight += histogram.weights[position]
         left_sum += histogram.sums[position]
         gain = gain_of(left_weight, left_sum, total, min_bucket)
-        if beats(gain, best_gain) and histogram.means[position] < histogram.means[following]:
-            best_gain, n_left = gain, i + 1
+        gain = gain if histogram.means[position] < histogram.means[following] else -1.0
+        is_best = beats(gain, best_gain)
+        best_gain, n_left = max(best_gain, gain), n_left + is_best * (i + 1 - n_left)
     return best_gain, n_left
 
 

@@ -12,6 +12,7 @@ from pyrfa.trees.sampling import take_from_pool
 from pyrfa.trees.streams import uniform
 
 LEFT, RIGHT, UNDECIDED = 0, 1, 2
+_HIGHER_BIT, _MISSING_BIT = 61, 62
 
 
 class Routes(NamedTuple):
@@ -79,6 +80,24 @@ def _part_by_threshold(node: Record, x: Floats, rows: Ints, spare: Ints) -> int:
     return _append_right(rows, signed(n_left), spare)
 
 
+@inlined
+def _part_by_bits(node: Record, levels: Ints, x: Floats, rows: Ints, spare: Ints) -> int:
+    """One word has a bit for each listed level, for any higher level, and for a missing one."""
+    lefts = (1 << _MISSING_BIT) - 1 if node["left_share"] >= 0.5 else 0
+    lefts |= signed(node["missing_left"]) << _MISSING_BIT
+    for entry in levels[node["level_start"] : node["level_start"] + node["level_count"]]:
+        lefts = (lefts | 1 << (entry >> 1)) ^ (signed(entry & 1) << (entry >> 1))
+    n_left = n_right = unsigned(0)
+    for row in rows:
+        value = x[row, np.uint32(node["column"])]
+        bit = _MISSING_BIT if np.isnan(value) else int(min(value, _HIGHER_BIT))
+        left = unsigned(lefts >> bit & 1)
+        rows[n_left] = spare[n_right] = row
+        n_left += left
+        n_right += unsigned(1) - left
+    return _append_right(rows, signed(n_left), spare)
+
+
 @step
 def part_by_sides(
     node: Record, x: Floats, rows: Ints, sides: Ints, at_random: bool, stream: Ints
@@ -100,8 +119,11 @@ def partition(
     node: Record, levels: Ints, x: Floats, rows: Ints, spare: Ints, at_random: bool, stream: Ints
 ) -> int:
     """Move the left child's rows to the front, keeping their order; return how many they are."""
-    if node["level_count"] == 0 and not at_random:
-        return _part_by_threshold(node, x, rows, spare)
+    if not at_random:
+        if node["level_count"] == 0:
+            return _part_by_threshold(node, x, rows, spare)
+        if levels[node["level_start"] + node["level_count"] - 1] >> 1 < _HIGHER_BIT:
+            return _part_by_bits(node, levels, x, rows, spare)
     for i in range(len(rows)):
         spare[i] = side_of(node, levels, x[rows[i], np.uint32(node["column"])])
     return part_by_sides(node, x, rows, spare, at_random, stream)
