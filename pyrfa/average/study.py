@@ -10,7 +10,7 @@ import pandas as pd
 from pyrfa.arrays import Floats, Ints
 from pyrfa.average.groups import GroupEffects, GroupFormula
 from pyrfa.data.columns import Column
-from pyrfa.data.formula import Terms, expand, one_sided, two_sided
+from pyrfa.data.formula import Terms, expand, leading, one_sided, two_sided
 from pyrfa.data.roles import (
     Treatment,
     as_treatment,
@@ -58,9 +58,7 @@ def _split_formula(
 ) -> tuple[Expr, Expr, Terms]:
     """The outcome, the treatment and the covariates' terms. `.` leaves out what is used elsewhere."""
     outcome, right = two_sided(formula)
-    first = right
-    while first.is_operator("+", "-", "*", ":") and len(first.args) == 2:
-        first = first.args[0]
+    first = leading(right)
     if first.text == "." or not first.names() or first.is_operator("|"):
         raise ValueError('The first term must be the treatment, as in "y ~ treatment + x1 + x2".')
     dot = table.other_names([*elsewhere, *outcome.names(), *first.names()])

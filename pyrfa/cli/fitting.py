@@ -1,7 +1,6 @@
 """The commands that fit and predict."""
 
 import json
-import sys
 from argparse import Namespace
 from typing import Any
 
@@ -9,54 +8,7 @@ import pandas as pd
 
 import pyrfa
 from pyrfa.cli.options import read_input, settings_of
-from pyrfa.saving import replacing
-
-
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return json.loads(
-        table.reset_index().to_json(orient="records", double_precision=15, date_format="iso")
-    )
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return (
-        f"'{cell}"
-        if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        else cell
-    )
-
-
-def _effects(fit: Any, data: pd.DataFrame | None) -> pd.DataFrame:
-    """Under the data's row names, or else its rows' numbers from 1."""
-    if isinstance(fit, pyrfa.ModelForest):
-        table = fit.predict_interval(data)
-        table.columns = [" ".join(name) if isinstance(name, tuple) else name for name in table]
-        table["status"] = fit.status(data)
-    elif hasattr(fit, "contrasts_"):
-        names = (
-            [f"{name} estimate" for name in fit.contrasts_]
-            if len(fit.contrasts_) > 1
-            else ["estimate"]
-        )
-        table = pd.DataFrame(fit.predict(data), fit.index_ if data is None else data.index, names)
-        table = table.assign(leaf=fit.apply(data), status=fit.status(data))
-    elif hasattr(fit, "specification"):
-        table = pyrfa.ports.pmodel(fit, data)
-    else:
-        table = pd.DataFrame({"prediction": fit.predict(data)}, fit.labels(data))
-    return table.rename_axis("row") if table.index.nlevels == 1 else table
-
-
-def _write_csv(table: pd.DataFrame, path: str | None) -> None:
-    table = table.rename(index=_as_text, columns=_as_text)
-    for name in table.select_dtypes("category"):
-        table[name] = table[name].map(_as_text)
-    if path is None:
-        table.to_csv(sys.stdout, lineterminator="\n")
-        return
-    with replacing(path) as draft:
-        table.to_csv(draft)
+from pyrfa.cli.tables import as_records, effects_table, write_csv
 
 
 def _numbered(data: pd.DataFrame) -> pd.DataFrame:
@@ -73,7 +25,7 @@ def _fit(function: Any, options: Namespace) -> Any:
     if getattr(options, "save", None):
         fit.save(options.save)
     if getattr(options, "effects", None):
-        _write_csv(_effects(fit, None), options.effects)
+        write_csv(effects_table(fit, None), options.effects)
     if options.report:
         from pyrfa.plots.reports import write_report
 
@@ -109,19 +61,19 @@ def forest(options: Namespace) -> None:
     def figures() -> dict[str, Any]:
         tables = {"average_effect": fit.average_effect().table(), "importance": fit.importance()}
         test = {"heterogeneity_p_value": fit.test_heterogeneity().p_value}
-        return _basics(fit) | test | {name: _records(table) for name, table in tables.items()}
+        return _basics(fit) | test | {name: as_records(table) for name, table in tables.items()}
 
     _show(options, fit, figures)
 
 
 def tree(options: Namespace) -> None:
     fit = _fit(pyrfa.effect_tree, options)
-    _show(options, fit, lambda: _basics(fit) | {"leaves": _records(fit.leaves())})
+    _show(options, fit, lambda: _basics(fit) | {"leaves": as_records(fit.leaves())})
 
 
 def predict(options: Namespace) -> None:
-    table = _effects(pyrfa.load(options.model), _numbered(read_input(options)))
+    table = effects_table(pyrfa.load(options.model), _numbered(read_input(options)))
     if options.effects or not options.json:
-        _write_csv(table, options.effects)
+        write_csv(table, options.effects)
     if options.json:
-        print(json.dumps(_records(table), indent=2))
+        print(json.dumps(as_records(table), indent=2))

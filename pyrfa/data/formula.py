@@ -46,6 +46,13 @@ def two_sided(text: str) -> tuple[Expr, Expr]:
     return expr.args[0], expr.args[1]
 
 
+def leading(side: Expr) -> Expr:
+    """What a right-hand side starts with."""
+    while side.is_operator("+", "-", "*", ":") and len(side.args) == 2:
+        side = side.args[0]
+    return side
+
+
 def one_sided(text: str | Sequence[str], argument: str) -> Expr:
     """The terms of "~ a + b". The tilde may be left out, and a list of columns works too."""
     if not isinstance(text, str):

@@ -22,7 +22,8 @@ from pyrfa.families.catalogue import find_family
 from pyrfa.parallel import serial_blas
 from pyrfa.text import Summary, summarise
 from pyrfa.trees.control import TreeControl
-from pyrfa.trees.forest import Forest, grow_forest
+from pyrfa.trees.forest import Forest
+from pyrfa.trees.growing import grow_forest
 from pyrfa.trees.local_fits import LocalFits
 from pyrfa.trees.plans import random_samples
 from pyrfa.trees.sampling import usual_fraction

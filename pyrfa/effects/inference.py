@@ -16,13 +16,8 @@ from pyrfa.data.formula import expand, one_sided
 from pyrfa.data.syntax import Expr, parse
 from pyrfa.data.table import Table
 from pyrfa.effects.averages import Estimates, Projector, margin_factor, rows_filled_in
-from pyrfa.effects.diagnostics import (
-    balance_table,
-    dependence_grid,
-    some_rows,
-    variance_due_to,
-    with_columns_set,
-)
+from pyrfa.effects.balance import balance_table
+from pyrfa.effects.dependence import dependence_grid, some_rows, variance_due_to, with_columns_set
 from pyrfa.effects.personalised import Personalised
 from pyrfa.effects.refinement import Corrections, Refinement, refine
 from pyrfa.effects.variation import HeterogeneityTest, assess_variation

@@ -19,7 +19,8 @@ from pyrfa.models.likelihood import CONVERGED
 from pyrfa.parallel import serial_blas
 from pyrfa.text import Summary, captioned, summarise
 from pyrfa.trees.control import TreeControl
-from pyrfa.trees.forest import Forest, grow_forest
+from pyrfa.trees.forest import Forest
+from pyrfa.trees.growing import grow_forest
 from pyrfa.trees.plans import all_rows
 from pyrfa.trees.streams import as_seed, child_seed, own_streams
 

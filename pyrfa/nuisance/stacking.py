@@ -10,13 +10,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.optimize import nnls
 
 from pyrfa.arrays import Floats, Ints, sum_by
 from pyrfa.data.columns import Column
 from pyrfa.data.covariates import stacked
 from pyrfa.limits import require_memory
 from pyrfa.nuisance.bases import Bases, make_bases
+from pyrfa.nuisance.blending import blend_weights, sceptical_shares
 from pyrfa.nuisance.crossfit import assign_folds
 from pyrfa.nuisance.features import ForestCoding, forest_coding
 from pyrfa.nuisance.ridge import RidgeFits, Rows, ridge_fits
@@ -32,7 +32,7 @@ from pyrfa.trees.streams import Seed, child_seed
 STACK_FOREST = RegressionSettings(num_trees=250, replace=False, sample_fraction=0.5)
 _RIDGE_FOLDS = 10
 _MOST_CELLS_HELD = 20_000_000
-_FEW_CLUSTERS, _STANDARD_ERRORS = 100, 1.5
+_FEW_CLUSTERS = 100
 
 Absorb = Callable[[Floats], Floats]
 
@@ -64,28 +64,6 @@ class Residuals:
     n_never_out_of_bag: int = 0
     forest: RegressionTrees | None = field(default=None, repr=False)
     predictor: Predictor | None = field(default=None, repr=False)
-
-
-def blend_weights(residuals: Floats, weights: Floats) -> Floats:
-    """The point of the simplex that minimises the weighted squares of `residuals @ point`."""
-    triangle = np.asarray(np.linalg.qr(residuals * np.sqrt(weights)[:, None], mode="r"))
-    triangle /= max(np.linalg.norm(triangle, axis=0).min(), 1e-8 * np.abs(triangle).max(), 1e-300)
-    # The loss is homogeneous, so a soft constraint followed by rescaling solves it exactly.
-    system = np.vstack([triangle, np.ones(residuals.shape[1])])
-    solution, _ = nnls(system, np.append(np.zeros(len(triangle)), 1.0), maxiter=1000)
-    return solution / solution.sum()
-
-
-def sceptical_shares(shares: Floats, residuals: Floats, weights: Floats, clusters: Ints) -> Floats:
-    """Shrink a blend toward the linear fit, the first, unless its gain stands out over clusters.
-
-    Among few clusters, the best of many fits is partly luck. That luck adds to an estimate's
-    variance, yet makes its residuals, and so its standard error, smaller.
-    """
-    gains = sum_by(clusters, weights * (residuals[:, 0] ** 2 - (residuals @ shares) ** 2))
-    chance = _STANDARD_ERRORS**2 * len(gains) * gains.var()
-    trust = 1 - chance / gains.sum() ** 2 if gains.sum() ** 2 > chance else 0.0
-    return trust * shares + (1 - trust) * np.eye(len(shares))[0]
 
 
 @dataclass(frozen=True)

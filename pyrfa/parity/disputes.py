@@ -11,8 +11,8 @@ from pyrfa.effects.rules import conditions
 from pyrfa.parity.r_trees import RTrees
 from pyrfa.ports.base_models import TRAM
 from pyrfa.trees.cuts import MAX_EXHAUSTIVE_LEVELS
-from pyrfa.trees.forest import grow_forest
 from pyrfa.trees.grower import node_tests
+from pyrfa.trees.growing import grow_forest
 from pyrfa.trees.nodes import LEAF, Trees
 from pyrfa.trees.plans import GivenSamples
 from pyrfa.trees.selection import make_inputs

@@ -40,8 +40,10 @@ def _ask_r(path: Path, n_seeds: int, timeout: float | None) -> dict[str, Any]:
 
 
 def _small_fit(recipe: Recipe) -> Any:
-    """Enough to see that the port takes the call: a forest of one tree, but RFA in full."""
+    """Enough to see that the port takes the call. RFA needs its rows to be out of bag."""
     call = recipe.call
+    if call.function == "rfa":
+        return call.fit(random_state=1, num_trees=50)
     return call.fit(random_state=1, **{"ntree": 1} if "ntree" in call.arguments else {})
 
 

@@ -10,6 +10,7 @@ from pyrfa.parity.calls import Call
 from pyrfa.ports.controls import ONLY_AT_DEFAULT, forest_control
 from pyrfa.trees.control import TreeControl
 from pyrfa.trees.regression_forest import RegressionSettings
+from pyrfa.trees.streams import R_DEFAULT_KINDS
 
 _FLAGS = {
     "lookahead",
@@ -136,6 +137,10 @@ def _model_arguments(parts: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _has_other_generator(seed: Any) -> bool:
+    return seed is not None and seed[0] != R_DEFAULT_KINDS
+
+
 def _tree_recipe(kind: str, parts: dict[str, Any]) -> Recipe:
     stages, data, notes = parts["stages"], parts["data"], []
     control, left_out = _control(kind, _settings(parts["control"]), len(stages["trees"]["levels"]))
@@ -150,6 +155,7 @@ def _tree_recipe(kind: str, parts: dict[str, Any]) -> Recipe:
         left_out.append("converged")
     obstacles = {
         "it was stored, so its seed is unknown": parts["seed"] is None,
+        "R did not use its default generator": _has_other_generator(parts["seed"]),
         "its trees grew on several cores, each with its own draws": parts["is_forked"][0],
         "weights chose its samples": parts["has_sampling_weights"][0],
     }

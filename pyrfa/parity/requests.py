@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pyrfa.data.columns import as_column
-from pyrfa.data.formula import Terms, expand, one_sided, two_sided
+from pyrfa.data.formula import Terms, expand, leading, one_sided, two_sided
 from pyrfa.data.syntax import Expr
 from pyrfa.data.table import TRANSFORMS, Table
 from pyrfa.parity.calls import Call
@@ -94,10 +94,8 @@ def rfa_request(call: Call, fit: Any) -> dict[str, Any]:
         dict(call.arguments),
         two_sided(call.formula),
     )
-    while right.is_operator("+", "-", "*", ":") and len(right.args) == 2:
-        right = right.args[0]
     formula, covariates = (
-        f"{frame.text(outcome)} ~ {frame.text(right)}",
+        f"{frame.text(outcome)} ~ {frame.text(leading(right))}",
         frame.side(fit.study.terms),
     )
     request: dict[str, Any] = {"formula": f"{formula} + {covariates}"}

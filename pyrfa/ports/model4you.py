@@ -12,7 +12,7 @@ from pyrfa.data.checks import whole_number
 from pyrfa.data.columns import Column
 from pyrfa.data.partitioned import Sample, read_variables, select_rows
 from pyrfa.data.roles import require_variation
-from pyrfa.effects.heterogeneity import HeterogeneityTest, bootstrap_test, gain
+from pyrfa.effects.bootstrap import HeterogeneityTest, bootstrap_test, gain
 from pyrfa.families.base import Splitting
 from pyrfa.parallel import serial_blas
 from pyrfa.ports.base_models import MODEL4YOU, take_model

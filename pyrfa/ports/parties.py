@@ -16,8 +16,9 @@ from pyrfa.models.node import NodeModel
 from pyrfa.ports.controls import Options, take_options
 from pyrfa.saving import Savable
 from pyrfa.text import rows_used
-from pyrfa.trees.forest import MOST_TARGETS, Forest, grow_forest
+from pyrfa.trees.forest import MOST_TARGETS, Forest
 from pyrfa.trees.grower import Problem, node_tests
+from pyrfa.trees.growing import grow_forest
 from pyrfa.trees.nodes import LEAF
 from pyrfa.trees.plans import SamplingPlan, all_rows
 from pyrfa.trees.streams import child_seed, own_streams

@@ -8,7 +8,7 @@ from pyrfa.arrays import Floats, Ints, Record
 from pyrfa.compiled import inlined, merged, signed, step
 from pyrfa.data.bins import Ranks, sort_by
 from pyrfa.trees.control import NO_GAIN, TIE
-from pyrfa.trees.routing import LEFT, RIGHT, UNDECIDED, side_of
+from pyrfa.trees.partitions import LEFT, RIGHT, UNDECIDED, side_of
 from pyrfa.trees.scores import Extent, LevelSums, Scores
 
 MAX_EXHAUSTIVE_LEVELS = 12

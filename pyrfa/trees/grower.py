@@ -21,7 +21,8 @@ from pyrfa.trees.cuts import (
 )
 from pyrfa.trees.leaves import group_by_leaf
 from pyrfa.trees.nodes import LEAF, Trees, peek, push_children, push_root, start_node
-from pyrfa.trees.routing import LEFT, RIGHT, Routes, empty_routes, part_by_sides
+from pyrfa.trees.partitions import LEFT, RIGHT, part_by_sides
+from pyrfa.trees.routing import Routes, empty_routes
 from pyrfa.trees.sampling import Samples, count_rows
 from pyrfa.trees.scores import (
     Extent,

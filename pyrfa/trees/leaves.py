@@ -148,6 +148,20 @@ def gather_weights(
 
 
 @kernel
+def most_neighbours(starts: Ints, members: Samples, leaves: Ints) -> int:
+    """A bound, at least 1, on the rows with a weight for any target (a row of `leaves`)."""
+    most = 1
+    for target in range(len(leaves)):
+        size = 0
+        for tree in range(leaves.shape[1]):
+            node = starts[tree] + max(leaves[target, tree], 0)
+            is_used = leaves[target, tree] != NO_LEAF
+            size += is_used * (members.starts[node + 1] - members.starts[node])
+        most = max(most, size)
+    return most
+
+
+@kernel
 def count_neighbours(
     starts: Ints,
     members: Samples,

@@ -11,7 +11,7 @@ from pyrfa.families.gaussian import Gaussian
 from pyrfa.families.iterative import Iterative
 from pyrfa.models.likelihood import Solver, fit_rows
 from pyrfa.trees.forest import MOST_TARGETS, Forest, WeightedSums
-from pyrfa.trees.leaves import NO_LEAF, average_members, gather_weights
+from pyrfa.trees.leaves import average_members, gather_weights, most_neighbours
 from pyrfa.trees.sampling import Samples
 
 
@@ -46,9 +46,7 @@ def fit_under_weights(
     n_rows, n_targets = base.n_rows, leaves.shape[1]
     raw, status = np.tile(np.append(base.start, 0.0), (n_targets, 1)), np.empty(n_targets, np.int64)
     by_target = np.ascontiguousarray(leaves.T)
-    nodes = by_target + starts[: len(leaves)]
-    sizes = (members.starts[nodes + 1] - members.starts[nodes]) * (by_target != NO_LEAF)
-    most = int(np.clip(sizes.sum(axis=1).max(initial=0), 1, n_rows))  # rows with a weight
+    most = min(most_neighbours(starts, members, by_target), n_rows)
     curves = np.zeros((n_targets, 2, min(base.curve_length, most) * with_curves))
     likelihood, solver = base.likelihood.with_buffers(most), base.local_solver.with_buffers()
     weights, rows = np.zeros((2, n_rows)), np.empty(n_rows + 1, dtype=np.uint32)

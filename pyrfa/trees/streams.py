@@ -4,6 +4,7 @@ Ours is SplitMix64, one stream per tree, so that threads cannot change a result.
 Mersenne Twister with R's rules for seeding and for drawing an index, shared by all trees in turn.
 """
 
+import math
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -14,7 +15,7 @@ from pyrfa.arrays import Floats, Ints
 from pyrfa.compiled import inlined, kernel, signed, step, unsigned
 
 _WORDS = 624
-_R_DEFAULT_KINDS = 10403  # Mersenne-Twister, Inversion, Rejection
+R_DEFAULT_KINDS = 10403  # Mersenne-Twister, Inversion, Rejection
 
 Seed = np.random.SeedSequence
 
@@ -54,7 +55,7 @@ def r_stream(r_seed: int | Sequence[int]) -> Ints:
             state = (69069 * state + 1) % 2**32
             words.append(state)
         return np.array([[*words[51:], _WORDS]], dtype=np.uint64)
-    if len(values) != _WORDS + 2 or values[0] != _R_DEFAULT_KINDS or not 0 <= values[1] <= _WORDS:
+    if len(values) != _WORDS + 2 or values[0] != R_DEFAULT_KINDS or not 0 <= values[1] <= _WORDS:
         raise ValueError("r_seed must be a .Random.seed saved under R's default RNGkind().")
     return (np.append(values[2:], values[1]).astype(np.int64) % 2**32).astype(np.uint64)[None]
 
@@ -107,6 +108,13 @@ def _r_index_below(stream: Ints, bound: int) -> int:
 @inlined
 def unit_interval(bits: int) -> float:
     return float(signed(bits >> unsigned(11))) * 2.0**-53
+
+
+@inlined
+def normal(stream: Ints) -> float:
+    """From one of our own streams."""
+    radius = math.sqrt(-2 * math.log(1 - unit_interval(next_bits(stream))))
+    return radius * math.cos(2 * math.pi * unit_interval(next_bits(stream)))
 
 
 @inlined

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyrfa.arrays import Floats, Ints
 from pyrfa.compiled import inlined, step
-from pyrfa.trees.streams import uniform
+from pyrfa.trees.streams import normal, uniform
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
 _SIMULATIONS = 4000
@@ -74,16 +74,10 @@ class Simulation(NamedTuple):
 
 
 @inlined
-def _normal(stream: Ints) -> float:
-    radius = math.sqrt(-2 * math.log1p(-uniform(stream)))
-    return radius * math.cos(2 * math.pi * uniform(stream))
-
-
-@inlined
 def _normal_beyond(bound: float, stream: Ints) -> float:
     while True:
         if bound < 1:
-            value = abs(_normal(stream))
+            value = abs(normal(stream))
             if value > bound:
                 return value
         else:
@@ -112,7 +106,7 @@ def _draw_statistics(work: Simulation, n_scores: int, rank: int, shares: Floats)
     """The standardised score sums of each level, when the factor has no effect."""
     for level in range(len(shares)):
         for direction in range(rank):
-            work.normals[direction] = _normal(work.stream) * math.sqrt(shares[level])
+            work.normals[direction] = normal(work.stream) * math.sqrt(shares[level])
         for k in range(n_scores):
             work.draws[k, level] = 0.0
             for direction in range(rank):

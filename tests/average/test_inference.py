@@ -3,7 +3,9 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
+from pyrfa.average.groups import GroupTerm, intercept_only
 from pyrfa.average.inference import fit_line
+from pyrfa.average.random_effects import MixedModel
 from pyrfa.average.resampling import pooled_resamples, wild_resamples
 from pyrfa.trees.streams import as_seed
 
@@ -39,3 +41,14 @@ def test_resamples_spread_as_the_matching_standard_error():
     assert wild_resamples(line, CLUSTERS, as_seed(0)).std() == pytest.approx(
         line.std_errors[1], rel=0.09
     )
+
+
+def test_a_mixed_model_is_the_same_with_dense_and_sparse_products(monkeypatch):
+    rng, codes = np.random.default_rng(0), np.arange(120) % 12
+    values = np.column_stack([np.ones(120), rng.normal(size=120)])
+    y = (values * rng.normal(size=(12, 2))[codes]).sum(axis=1) + rng.normal(size=120)
+    model = intercept_only(120).fixed, [GroupTerm("g", codes, values)], np.ones(120)
+    dense = MixedModel(*model)(y[:, None])
+    monkeypatch.setattr("pyrfa.average.random_effects._DENSE_UP_TO", 0)
+    np.testing.assert_allclose(MixedModel(*model)(y[:, None]), dense, atol=1e-5)
+    assert dense.std() < 0.7 * y.std()

@@ -165,6 +165,32 @@ def test_survival_summaries_against_the_truth(family):
     )
 
 
+def test_cox_curves_are_breslows_under_the_forest_weights_in_each_stratum():
+    data = datasets.nie_wager("B", 400, random_state=2, family="cox")[0].assign(
+        s=np.arange(400) % 3
+    )
+    formula, new = "Surv(time, status) ~ w + strata(s) | x1 + x2", data[:6]
+    fit = pyrfa.effect_forest(
+        formula, data, "cox", centering="none", refine=False, ntree=20, random_state=1
+    )
+    times, outcomes = np.linspace(0, 1, 201), fit.outcomes(new)
+    ended = data["time"].to_numpy()
+    for row, (weights, effect) in enumerate(
+        zip(fit.forest_weights(new).toarray(), fit.predict(new), strict=True)
+    ):
+        weights = weights * (data["s"] == row % 3).to_numpy()
+        at_risk = (ended >= ended[:, None]) @ (weights * np.exp(effect * data["w"]))
+        jumps = weights * data["status"] / np.maximum(at_risk, 1e-300)
+        survival = np.exp(-((ended <= times[:, None]) @ jumps))
+        assert_allclose(outcomes.survival(times)["0"].iloc[row], survival, atol=1e-8)
+        assert outcomes.restricted_mean(1)["0"].iloc[row] == pytest.approx(
+            np.trapezoid(survival, times), abs=5e-3
+        )
+        assert outcomes.quantile(0.1)["0"].iloc[row, 0] == pytest.approx(
+            times[(survival <= 0.9).argmax()], abs=5e-3
+        )
+
+
 def test_a_cox_model_says_nothing_beyond_follow_up():
     rare = DATA.assign(status=DATA["status"] * (DATA["time"] < 0.1))
     outcomes = forest("cox", rare, centering="none").outcomes(NEW)

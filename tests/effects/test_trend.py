@@ -9,9 +9,11 @@ from scipy.stats import invgamma
 
 from pyrfa.data.columns import Column
 from pyrfa.effects.trend.atoms import Shape, additive_atoms
+from pyrfa.effects.trend.curves import broken_lines
 from pyrfa.effects.trend.posterior import sceptical_share
 from pyrfa.effects.trend.rows import WorkingRows, atom_products
 from pyrfa.effects.trend.sampler import SLAB_DF, Prior, find_partners, sample
+from pyrfa.effects.trend.search import with_index_curves
 from pyrfa.trees.streams import as_seed
 
 
@@ -98,3 +100,21 @@ def test_a_share_needs_evidence():
     assert sceptical_share(noise, 1000) < 0.03
     assert sceptical_share(noise + 0.6, 10_000) == pytest.approx(0.6, abs=0.01)
     assert sceptical_share(0 * noise, 0.0) == 0
+
+
+def test_broken_lines_are_numpys_interpolation():
+    rng = np.random.default_rng(0)
+    knots, values = np.sort(rng.normal(size=9)), rng.normal(size=(3, 9))
+    index = np.append(3 * rng.normal(size=200), knots)
+    expected = [np.interp(index, knots, line) for line in values]
+    assert_allclose(broken_lines(index, knots, values), expected, atol=1e-13)
+
+
+def test_the_simplest_atoms_are_those_up_to_the_bends():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=(300, 2)), np.arange(300) % 8, np.arange(300) % 2])
+    columns = [Column("", values) for values in x.T]
+    columns[2] = Column("", x[:, 2], "factor", tuple("abcdefgh"))
+    atoms = with_index_curves(additive_atoms(columns), x, x[None, :, 0] + x[:, 1])
+    assert Shape.INDEX_BEND in atoms.shapes
+    assert_allclose(atoms.simplest()(x), atoms(x)[atoms.shapes <= Shape.BEND])

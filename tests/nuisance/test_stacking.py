@@ -6,9 +6,10 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 import pyrfa
 from pyrfa.data.columns import Column
+from pyrfa.nuisance.blending import blend_weights, sceptical_shares
 from pyrfa.nuisance.crossfit import LEARNER_FOLDS, assign_folds, cross_fit
 from pyrfa.nuisance.ridge import PENALTIES, ridge_fits
-from pyrfa.nuisance.stacking import Stack, blend_weights, sceptical_shares
+from pyrfa.nuisance.stacking import Stack
 from pyrfa.trees.streams import as_seed
 from tests.frames import mixed
 

@@ -95,6 +95,15 @@ def test_a_converted_forest_predicts_as_r_does_and_needs_no_r_once_saved(live_r,
     np.testing.assert_allclose(pyrfa.load("forest.pyrfa").predict(new), new["expected"], 1e-12)
 
 
+def test_a_forest_from_another_generator_is_compared_over_seeds(live_r):
+    name = script("""
+        set.seed(1, "L'Ecuyer-CMRG")
+        forest <- partykit::cforest(Sepal.Length ~ ., iris, ntree = 40)
+    """)
+    report = parity.migrate(name, "out")
+    assert report.passed and "default generator" in report.comparisons[0].notes[0], report
+
+
 def test_odd_names_stay_text_and_unsupported_settings_are_named(live_r):
     name = script(r"""
         library(partykit)

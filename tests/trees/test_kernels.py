@@ -6,7 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from pyrfa.data.bins import assign_bins, empty_bins, sort_by
-from pyrfa.trees.sampling import make_sampler, split_draws
+from pyrfa.trees.leaves import NO_LEAF, leaves_of, most_neighbours
+from pyrfa.trees.nodes import LEAF, NODE, Trees
+from pyrfa.trees.regression_splits import best_level_set, empty_histogram
+from pyrfa.trees.sampling import Samples, make_sampler, split_draws
 from pyrfa.trees.streams import as_seed, own_streams, r_stream, uniform
 from pyrfa.trees.tails import Simulation, log_chi_square_cdf, simulated_tail, wedge_tail
 from tests.compiled import callable_from_python
@@ -95,3 +98,40 @@ def test_clusters_are_drawn_and_halved_whole():
         assert (len(set(clusters[first])), len(set(clusters[[*first, *second]]))) == (2, 6)
         for rows in (first, second):
             assert sorted(rows) == list(np.flatnonzero(np.isin(clusters, clusters[rows])))
+
+
+@given(st.integers(0, 2**31), st.sampled_from([3, 61, 62, 63, 200]))
+def test_rows_follow_a_factor_split_whatever_its_levels(seed, n_levels):
+    rng = np.random.default_rng(seed)
+    listed = np.unique([*rng.integers(n_levels, size=5), n_levels - 1])
+    goes_right, nodes = rng.integers(2, size=len(listed)), np.zeros(3, NODE)
+    nodes["column"] = 0, LEAF, LEAF
+    share, missing_left = rng.uniform(), rng.integers(2)
+    nodes[["right", "level_count", "left_share", "missing_left"]][0] = (
+        2,
+        len(listed),
+        share,
+        missing_left,
+    )
+    levels = (2 * listed + goes_right).astype(np.int32)
+    trees = Trees(np.array([0, 3]), nodes, np.array([0, len(levels)]), levels)
+    sides = dict(zip(listed, goes_right, strict=True))
+    expected = [1 + sides.get(level, share < 0.5) for level in range(210)] + [2 - missing_left]
+    assert_array_equal(leaves_of(trees, np.append(np.arange(210), np.nan)[:, None])[0], expected)
+
+
+@given(st.integers(0, 2**31), st.integers(2, 60))
+def test_levels_are_ordered_by_mean_by_counting_and_by_sorting(seed, n_bins):
+    rng, histogram = np.random.default_rng(seed), empty_histogram(n_bins)
+    histogram.weights[:] = weights = rng.integers(3, size=n_bins)
+    histogram.sums[:] = weights * (means := rng.integers(5, size=n_bins))
+    callable_from_python(best_level_set)(histogram, n_bins, float(weights.sum()), 0.5)
+    n_levels = np.count_nonzero(weights)
+    assert sorted(histogram.order[:n_levels]) == np.flatnonzero(weights).tolist()
+    assert_array_equal(means[histogram.order[:n_levels]], np.sort(means[weights > 0]))
+
+
+def test_the_bound_on_neighbours_adds_up_leaf_sizes():
+    members = Samples(np.array([0, 0, 2, 5, 12]), np.zeros(12, dtype=np.uint32))
+    starts, leaves = np.array([0, 3, 4]), np.array([[1, 0], [2, NO_LEAF]], dtype=np.int32)
+    assert [most_neighbours(starts, members, leaves[k:]) for k in range(3)] == [9, 3, 1]

@@ -12,7 +12,7 @@ import numpy as np
 from pyrfa.arrays import Floats, Ints, sum_by
 from pyrfa.compiled import inlined, kernel, signed
 from pyrfa.models.linalg import add_multiple
-from pyrfa.trees.streams import Seed, next_bits, own_streams, unit_interval
+from pyrfa.trees.streams import Seed, next_bits, normal, own_streams, unit_interval
 
 SLAB_DF = 3
 _PARTNERS, _CORRELATED = 6, 0.3
@@ -41,12 +41,6 @@ class _Chain(NamedTuple):
 
 
 @inlined
-def _normal(stream: Ints) -> float:
-    radius = math.sqrt(-2 * math.log(1 - unit_interval(next_bits(stream))))
-    return radius * math.cos(2 * math.pi * unit_interval(next_bits(stream)))
-
-
-@inlined
 def _draw_slabs(prior: Prior, chain: _Chain, stream: Ints) -> None:
     for kind in range(len(chain.slabs)):
         chain.slabs[kind] = SLAB_DF * prior.sizes[kind] ** 2
@@ -55,7 +49,7 @@ def _draw_slabs(prior: Prior, chain: _Chain, stream: Ints) -> None:
     for kind in range(len(chain.slabs)):
         chi_squared = 0.0
         for _ in range(SLAB_DF + int(chain.counts[kind])):
-            chi_squared += _normal(stream) ** 2
+            chi_squared += normal(stream) ** 2
         chain.slabs[kind] /= chi_squared
 
 
@@ -85,7 +79,7 @@ def _draw(log_odds: float, precision: float, gradient: float, stream: Ints) -> f
     """The noise takes the mean's sign, so a column that changes sign has mirrored draws."""
     if unit_interval(next_bits(stream)) * (1 + math.exp(-log_odds)) >= 1:
         return 0.0
-    return (gradient + math.copysign(math.sqrt(precision), gradient) * _normal(stream)) / precision
+    return (gradient + math.copysign(math.sqrt(precision), gradient) * normal(stream)) / precision
 
 
 @inlined
