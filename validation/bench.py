@@ -5,17 +5,17 @@ import sys
 
 from r_reference import RWorker
 from validation.report import machine, markdown
-from validation.timings import equal_work, matrix, processes
+from validation.timings import adjustments, defaults, equal_work, ported, processes
 from validation.timings.comparison import Comparison
 
 PARTS = {
-    "rfa": equal_work.bench_rfa,
+    "rfa": adjustments.bench_rfa,
     "forests": equal_work.bench_forests,
     "families": equal_work.bench_families,
-    "defaults": matrix.bench_defaults,
-    "adjustments": matrix.bench_adjustments,
-    "ports": matrix.bench_ports,
-    "shapes": matrix.bench_shapes,
+    "defaults": defaults.bench_defaults,
+    "adjustments": adjustments.bench_adjustments,
+    "ports": ported.bench_ports,
+    "shapes": defaults.bench_shapes,
     "files": processes.bench_files,
     "commands": processes.bench_commands,
 }

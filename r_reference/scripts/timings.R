@@ -1,6 +1,12 @@
 # The peers of `make bench`, each timed inside R.
 
-seconds <- function(expression) system.time(expression)[["elapsed"]]
+# system.time counts whole milliseconds.
+seconds <- function(expression) {
+  gc()
+  start <- Sys.time()
+  force(expression)
+  as.numeric(Sys.time() - start, units = "secs")
+}
 
 calls$time_ranger_pair <- function(x, y, z, threads, trees = 500) {
   need("ranger")
@@ -85,6 +91,20 @@ calls$time_trees <- function(kind, ...) {
   need_for(kind)
   grow <- grow_described(kind, ..., arguments = list(), control = list(), offset = NULL, min_size_group = NULL)
   seconds(grow())
+}
+
+# pmtest looks for the data and the forest's arguments from the global environment.
+calls$time_model4you <- function(step, data, zformula, ntree, B) {
+  need_model4you()
+  assign("timed_data", data, globalenv())
+  on.exit(rm("timed_data", envir = globalenv()))
+  fit <- eval(quote(lm(y ~ w, data = timed_data)), globalenv())
+  forest <- eval(bquote(pmforest(.(fit), timed_data, .(str2lang(zformula)), ntree = .(ntree))))
+  seconds(switch(step,
+    pmodel = model4you::pmodel(forest),
+    varimp = partykit::varimp(forest),
+    pmtest = model4you::pmtest(forest, model4you::pmodel(forest, fun = identity), B = B)
+  ))
 }
 
 calls$rscript <- function() file.path(R.home("bin"), "Rscript")

@@ -6,8 +6,9 @@ import statistics
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ import pandas as pd
 import psutil
 
 from r_reference import MissingPackage
+
+Peers = dict[str, Callable[[], float]]  # each one times itself
 
 THREADS = 2
 RECORDED = Path(__file__).with_name("peer_timings.json")
@@ -73,14 +76,29 @@ def with_peak(seconds: Callable[[], float]) -> tuple[float, float]:
     return median, round(held[work.argmax()].max() / 1e6) if is_measurable else math.nan
 
 
-def scaled_up(seconds: Callable[[int], float], few: int, n_trees: int) -> Callable[[], float]:
-    """From runs with 2 and with `few` trees, so that what does not grow with the trees is not scaled."""
+def extrapolated(runs: dict[int, float], n_trees: int) -> float:
+    """From the seconds for two numbers of trees, so that what does not grow is not scaled."""
+    (fewest, least), (few, more) = sorted(runs.items())
+    return more + max(more - least, 0) * (n_trees - few) / (few - fewest)
 
-    def extrapolated() -> float:
-        fixed = seconds(2)
-        return fixed + max(seconds(few) - fixed, 0) * (n_trees - 2) / (few - 2)
 
-    return extrapolated if few < n_trees else lambda: seconds(n_trees)
+def by_trees(name: str, seconds: Callable[[int], float], few: int, n_trees: int) -> Peers:
+    """A peer that grows at most `few` trees."""
+    if few >= n_trees:
+        return {name: partial(seconds, n_trees)}
+    name = f"{name}, scaled up from {few} trees"
+    return {name: lambda: extrapolated({k: seconds(k) for k in (THREADS, few)}, n_trees)}
+
+
+def by_rows(
+    name: str, seconds: Callable[[pd.DataFrame], float], data: pd.DataFrame, most: int
+) -> Peers:
+    """A peer that gets at `most` rows. Scaling its time in proportion favours it."""
+    if len(data) <= most:
+        return {name: partial(seconds, data)}
+    return {
+        f"{name}, scaled up from {most:,} rows": lambda: seconds(data[:most]) * len(data) / most
+    }
 
 
 class Comparison:
@@ -109,10 +127,10 @@ class Comparison:
     def add(
         self,
         call: str,
-        data: str,
         ours: Callable[[], Any],
-        peers: Mapping[str, Callable[[], float]],
+        peers: Peers,
         target: float,
+        data: str,
         is_warm: bool = False,
     ) -> None:
         if (call, data) not in self.ours:

@@ -1,6 +1,5 @@
 """Forests of the same size on both sides, with the paper's controls."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import product
 from typing import Any
@@ -11,12 +10,11 @@ import pyrfa
 from pyrfa import datasets, ports
 from pyrfa.ports.base_models import TRAM
 from r_reference import RWorker
-from validation.timings.comparison import THREADS, Comparison, clock
+from validation.timings.cases import COLUMNS, COVARIATES, N_NEW, SIZES, outcome_of
+from validation.timings.comparison import THREADS, Comparison, Peers, clock
+from validation.timings.peers import in_r
 
-SIZES = (1600, 20_000)
-N_TREES, N_COVARIATES, N_NEW = 500, 20, 1000
-COLUMNS = [f"x{j + 1}" for j in range(N_COVARIATES)]
-COVARIATES = " + ".join(COLUMNS)
+N_TREES, N_COVARIATES, PAPER_SIZE = 500, len(COLUMNS), 1600
 PAPER: dict[str, Any] = {"minsplit": 2, "minbucket": 14, "lookahead": False}
 # As in the paper, trtf splits on the scores of a shift and of the treatment.
 TRTF: dict[str, Any] = {"min_update": 20, "parm": "trt", "intercept": "shift"}
@@ -36,29 +34,6 @@ FAMILIES: list[tuple[str, str, str, dict[str, Any]]] = [
 ]
 
 
-def in_r(r: RWorker, function: str, **arguments: Any) -> float:
-    return float(r.call(function, threads=THREADS, **arguments)[0])
-
-
-def bench_rfa(comparison: Comparison, r: RWorker) -> None:
-    call = {
-        "formula": "VOTED98 ~ PHN.C1",
-        "data": datasets.gerber_green_imai(),
-        "covariates": "~ AGE + VOTE96.1 + PERSONS + NEW + MAJORPTY + WARD",
-    }
-    cases = [("GerberGreenImai", call, {"RFA 0.2": partial(in_r, r, "time_rfa_02", **call)}, 5)]
-    for n, target in zip(SIZES, (4, 8), strict=True):
-        data, _ = datasets.nie_wager("C", n, N_COVARIATES, random_state=n)
-        peer = partial(in_r, r, "time_ranger_pair", x=data[COLUMNS], y=data["y"], z=data["w"])
-        call = {"formula": "y ~ w", "data": data, "covariates": "~ ."}
-        cases.append((f"n = {n:,}", call, {"two ranger forests": peer}, target))
-    for name, call, peers, target in cases:
-        comparison.add(
-            "`ports.rfa`", name, partial(ports.rfa, **call, n_jobs=THREADS), peers, target
-        )
-        comparison.add("`pyrfa.rfa`", name, partial(pyrfa.rfa, **call, n_jobs=THREADS), peers, 2)
-
-
 def simulated(n: int, family: str = "gaussian") -> pd.DataFrame:
     """Set-up B, with the true nuisances beside the covariates."""
     data, truth = datasets.nie_wager("B", n, N_COVARIATES, random_state=n, family=family)
@@ -68,7 +43,11 @@ def simulated(n: int, family: str = "gaussian") -> pd.DataFrame:
 
 
 def our_forest(
-    data: pd.DataFrame, new: pd.DataFrame, honest: bool, family: str = "gaussian"
+    data: pd.DataFrame,
+    new: pd.DataFrame,
+    honest: bool,
+    family: str = "gaussian",
+    trees: int = N_TREES,
 ) -> None:
     forest = pyrfa.effect_forest(
         f"{outcome_of(data)} ~ w | {COVARIATES}",
@@ -77,14 +56,11 @@ def our_forest(
         propensity="e",
         linear_predictor="nu",
         refine=False,
+        ntree=trees,
         fraction=(0.25, 0.25) if honest else 0.5,
         n_jobs=THREADS,
     )
     forest.predict(new)
-
-
-def outcome_of(data: pd.DataFrame) -> str:
-    return "y" if "y" in data else "Surv(time, status)"
 
 
 def econml_forest(data: pd.DataFrame, new: pd.DataFrame, honest: bool) -> None:
@@ -105,10 +81,12 @@ def econml_forest(data: pd.DataFrame, new: pd.DataFrame, honest: bool) -> None:
     forest.predict(new[COLUMNS].to_numpy())
 
 
-def grf_forest(r: RWorker, data: pd.DataFrame, new: pd.DataFrame, honest: bool) -> float:
+def grf_forest(
+    r: RWorker, data: pd.DataFrame, new: pd.DataFrame, honest: bool, trees: int = N_TREES
+) -> float:
     # grf's node size holds for each arm, so 7 matches our 14 rows.
     settings: dict[str, Any] = {
-        "num.trees": N_TREES,
+        "num.trees": trees,
         "mtry": N_COVARIATES,
         "min.node.size": 7,
         "honesty": honest,
@@ -168,27 +146,36 @@ def r_forest(
 
 def bench_forests(comparison: Comparison, r: RWorker) -> None:
     new = simulated(N_NEW)[COLUMNS]
-    for n, honest in product(SIZES, (True, False)):
+    for n, honest in product((PAPER_SIZE, SIZES[1]), (True, False)):
         data = simulated(n)
-        peers: dict[str, Callable[[], float]] = {
+        peers: Peers = {
             "grf": partial(grf_forest, r, data, new, honest),
             "EconML": clock(partial(econml_forest, data, new, honest)),
         }
         name = f"n = {n:,}{', honest' * honest}"
-        comparison.add("`effect_forest`", name, partial(our_forest, data, new, honest), peers, 10)
+        comparison.add("`effect_forest`", partial(our_forest, data, new, honest), peers, 10, name)
+
+
+def _bench_families_at(comparison: Comparison, r: RWorker, n: int) -> None:
+    """R is timed at the paper's size, where the targets are higher; grf is far faster at any."""
+    trees, new = 20 if n == SIZES[-1] else N_TREES, simulated(N_NEW)[COLUMNS]
+    name = f"n = {n:,}" + f", {trees} trees" * (trees < N_TREES)
+    add = partial(comparison.add, data=name, is_warm=n > SIZES[0])
+    grf: Peers = {"grf": partial(grf_forest, r, simulated(n), new, False, trees)}
+    for family, design, model, arguments in FAMILIES:
+        data = simulated(n, design)
+        peer = f"{'trtf' if model in TRAM else 'model4you'} {model} {family}, scaled up"
+        calls = {
+            f"`effect_forest`, {family}": partial(our_forest, data, new, False, family, trees),
+            f"`ports`, {family}": partial(our_port, data, new, model, arguments | {"ntree": trees}),
+        }
+        for call, ours in calls.items():
+            add(call, ours, grf, 2 if n != PAPER_SIZE else 10 if model == "lm" else 3)
+            if n == PAPER_SIZE:
+                in_package = partial(r_forest, r, data, new, model, arguments)
+                add(call, ours, {peer: in_package}, 500 if model == "lm" else 200)
 
 
 def bench_families(comparison: Comparison, r: RWorker) -> None:
-    new, n = simulated(N_NEW)[COLUMNS], SIZES[0]
-    grf = {"grf": partial(grf_forest, r, simulated(n), new, False)}
-    for family, design, model, arguments in FAMILIES:
-        data, name = simulated(n, design), f"n = {n:,}"
-        peer = f"{'trtf' if model in TRAM else 'model4you'} {model} {family}, scaled up"
-        peers = {peer: partial(r_forest, r, data, new, model, arguments)}
-        calls = {
-            f"`effect_forest`, {family}": partial(our_forest, data, new, False, family),
-            f"`ports`, {model} {family}": partial(our_port, data, new, model, arguments),
-        }
-        for call, ours in calls.items():
-            comparison.add(call, name, ours, peers, 500 if model == "lm" else 200)
-            comparison.add(call, name, ours, grf, 10 if model == "lm" else 3)
+    for n in comparison.sizes((SIZES[0], PAPER_SIZE, *SIZES[1:])):
+        _bench_families_at(comparison, r, n)

@@ -14,8 +14,8 @@ import rdata
 
 import pyrfa
 from r_reference import RWorker
-from validation.timings.comparison import Comparison, clock
-from validation.timings.matrix import SIZES, draw
+from validation.timings.cases import SIZES, draw
+from validation.timings.comparison import Comparison, Peers, clock
 
 _AT_MOST_HALF_MORE = 0.67
 _TERMS = "AGE + VOTE96.1 + PERSONS + NEW + MAJORPTY + WARD"
@@ -25,7 +25,12 @@ _R_RFA = (
 )
 _R_FOREST = (
     "library(grf); d <- read.csv('d.csv'); f <- causal_forest(as.matrix(d[-(1:2)]), d$y, d$w); "
-    "average_treatment_effect(f); test_calibration(f); variable_importance(f)"
+    "average_treatment_effect(f); test_calibration(f); variable_importance(f); "
+    "saveRDS(f, 'f.rds', compress = FALSE)"
+)
+_R_PREDICT = (
+    "library(grf); d <- read.csv('d.csv'); "
+    "write.csv(predict(readRDS('f.rds'), as.matrix(d[-(1:2)]), estimate.variance = TRUE))"
 )
 
 
@@ -39,10 +44,10 @@ def _bench_model_file(comparison: Comparison, data: pd.DataFrame, folder: Path) 
 
     name, save = f"n = {len(data):,}", partial(np.savez, folder / "bare", **arrays())
     comparison.add(
-        "save", name, partial(forest.save, path), {"`numpy.savez`": clock(save)}, _AT_MOST_HALF_MORE
+        "save", partial(forest.save, path), {"`numpy.savez`": clock(save)}, _AT_MOST_HALF_MORE, name
     )
     comparison.add(
-        "load", name, partial(pyrfa.load, path), {"`numpy.load`": clock(arrays)}, _AT_MOST_HALF_MORE
+        "load", partial(pyrfa.load, path), {"`numpy.load`": clock(arrays)}, _AT_MOST_HALF_MORE, name
     )
 
 
@@ -61,23 +66,22 @@ def bench_files(comparison: Comparison, r: RWorker) -> None:
                 peers = {f"`{read.__name__}`": clock(partial(read, path))}
                 comparison.add(
                     f"read {suffix}",
-                    f"n = {n:,}",
                     partial(pyrfa.read_data, path),
                     peers,
                     _AT_MOST_HALF_MORE,
+                    f"n = {n:,}",
                 )
-            if n < SIZES[-1]:
-                _bench_model_file(comparison, data, Path(scratch))
+            _bench_model_file(comparison, data, Path(scratch))
 
 
 def bench_commands(comparison: Comparison, r: RWorker) -> None:
     rscript, ours = r.call("rscript")[0], [sys.executable, "-m", "pyrfa"]
     adjust = ["rfa", "d.csv", f"VOTED98 ~ PHN.C1 + {_TERMS}", "--factor", "WARD"]
     cases = [("GerberGreenImai", pyrfa.datasets.gerber_green_imai(), adjust, "RFA", _R_RFA)]
-    cases += [
-        (f"n = {n:,}", draw(n), ["forest", "d.csv", "y ~ w | ."], "grf", _R_FOREST)
-        for n in (500, 5000)
-    ]
+    grow = ["forest", "d.csv", "y ~ w | .", "--save", "f.pyrfa", "--overwrite"]
+    for n in (500, 5000):
+        cases.append((f"n = {n:,}", draw(n), grow, "grf", _R_FOREST))
+        cases.append((f"n = {n:,}", draw(n), ["predict", "f.pyrfa", "d.csv"], "grf", _R_PREDICT))
     with tempfile.TemporaryDirectory() as scratch:
         run = partial(subprocess.run, cwd=scratch, check=True, capture_output=True)
 
@@ -87,5 +91,7 @@ def bench_commands(comparison: Comparison, r: RWorker) -> None:
 
         for name, data, command, package, code in cases:
             data.to_csv(Path(scratch) / "d.csv", index=False)
-            peers = {f"{package} through Rscript": partial(seconds_in_r, package, code)}
-            comparison.add(f"`pyrfa {command[0]}`", name, partial(run, ours + command), peers, 2)
+            peers: Peers = {
+                f"{package} through Rscript: {command[0]}": partial(seconds_in_r, package, code)
+            }
+            comparison.add(f"`pyrfa {command[0]}`", partial(run, ours + command), peers, 2, name)
