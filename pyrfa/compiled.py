@@ -69,7 +69,8 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return cast(Function, njit(**_INTERNAL, cache=True)(function))
+    # Left unset, forceinline would be inherited from whichever caller is compiled first.
+    return cast(Function, njit(**_INTERNAL, forceinline=False, cache=True)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -95,6 +96,18 @@ def summing(function: Function) -> Function:
     options = {**_INTERNAL, "fastmath": {"reassoc", "contract"}}
     return cast(Function, njit(**options, forceinline=True)(function))
 
+
+@intrinsic
+def _mark_small(typing_context: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add("optsize")
+        builder.function.attributes.add("noinline")
+
+    return types.none(), emit
+
+
+# For a step whose loops are short or rare. Vector versions of them would only cost compile time.
+keep_small = cast(Callable[[], None], _mark_small)
 
 _IMPLEMENTATIONS: dict[tuple[Callable[..., Any], type], Callable[..., Any]] = {}
 

@@ -7,7 +7,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import inlined, signed, step, unsigned
+from pyrfa.compiled import inlined, keep_small, signed, step, unsigned
 
 _FEW_ROWS = 12
 
@@ -123,6 +123,7 @@ def assign_bins(ranks: Ints, n_keys: int, rows: Ints, work: Bins) -> int:
 @step
 def sort_by(order: Ints, values: Floats) -> None:
     """Sort `order` so that values[order] ascends. Shell's method, as it needs no buffer."""
+    keep_small()
     gap = 1
     while gap < len(order) // 3:
         gap = 3 * gap + 1

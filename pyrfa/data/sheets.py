@@ -36,10 +36,9 @@ def _header_position(rows: list[list[str]]) -> int:
 
 
 def _separator(lines: list[str]) -> str:
-    """From the lines below any title. Quoted text is blanked, as it misleads the sniffer."""
-    filled = [
-        line for line in re.sub(r'"[^"]*"|\'', "_", "".join(lines)).splitlines() if line.strip()
-    ]
+    """From below any title. Cells are blanked: quotes mislead the sniffer, and text slows it."""
+    blanked = re.sub(r'"[^"]*"|[\w.\']+', "_", "".join(lines))
+    filled = [line for line in blanked.splitlines() if line.strip()]
     if not set("".join(filled)) & set(_SEPARATORS):
         return ","
     sniffer = csv.Sniffer()
@@ -81,16 +80,22 @@ def _with_dates(column: pd.Series) -> pd.Series:
     return readings[0] if readings and readings[0].equals(readings[-1]) else column
 
 
+def _not_numeric(frame: pd.DataFrame) -> dict[int, pd.Series]:
+    return {k: frame[k] for k, dtype in frame.dtypes.items() if dtype.kind == "O"}
+
+
 def _tidied(frame: pd.DataFrame, header: list[str], decimal: str | None) -> pd.DataFrame:
     """`frame` has the rows below the `header`, in numbered columns."""
-    texts = {k: c.str.strip() for k, c in frame.items() if infer_dtype(c) == "string"}
+    texts = {k: c.str.strip() for k, c in _not_numeric(frame).items() if infer_dtype(c) == "string"}
     texts = {k: column.mask(column.isin(_MISSING)) for k, column in texts.items()}
     for k, column in (texts | _decimal_commas(texts, decimal)).items():
         frame[k] = column if column.dtype == float else _with_dates(column)
-    is_empty = frame.isna()
+    is_empty = frame.isna().to_numpy()
     names = [name.strip() for name in header] + [""] * (frame.shape[1] - len(header))
-    used = [k for k, name in enumerate(names) if name or not is_empty[k].all()]
-    frame = frame.loc[~is_empty.all(axis=1), used].reset_index(drop=True)
+    used = [k for k, name in enumerate(names) if name or not is_empty[:, k].all()]
+    if len(used) < len(names) or is_empty.all(axis=1).any():
+        frame = frame.loc[~is_empty.all(axis=1), used]
+    frame = frame.reset_index(drop=True)
     if used and not names[used[0]]:
         frame = frame.set_index(used.pop(0)).rename_axis(None)
     for k in (k for k in used if not names[k]):
@@ -125,7 +130,7 @@ def read_delimited(path: Path, sep: str | None, decimal: str | None, encoding: s
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         frame = read()
     # Reading in pieces is twice as fast, but can give one column's pieces different types.
-    if any(infer_dtype(column).startswith("mixed") for _, column in frame.items()):
+    if any(infer_dtype(column).startswith("mixed") for column in _not_numeric(frame).values()):
         frame = read(low_memory=False)
     # R's write.table gives its row names no cell in the header.
     has_row_names = (

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import by_type, inlined, kernel, merged, step
+from pyrfa.compiled import by_type, inlined, keep_small, kernel, merged, step
 from pyrfa.models.linalg import dot, solve_symmetric
 
 # DIVERGED: the likelihood has levelled off, but a slope is still on its way to infinity.
@@ -103,6 +103,7 @@ def _solve_free(solver: Solver) -> None:
 @step
 def newton_step(solver: Solver) -> float:
     """Fill STEP, holding parameters that press on their bound. Returns the share that is allowed."""
+    keep_small()
     vectors = solver.vectors
     for j in range(1, solver.n_baseline):
         vectors[HELD, j] = vectors[ESTIMATE, j] <= 0 and vectors[GRADIENT, j] <= 0
@@ -139,6 +140,7 @@ def _ending(solver: Solver) -> int:
 @step
 def maximise(likelihood: Any, size: int, solver: Solver) -> int:
     """Fit the loaded rows from the solver's estimate, or from the likelihood's own start."""
+    keep_small()
     start(likelihood, size, solver)
     best, share, n_steps, n_halvings = -math.inf, 0.0, 0, 0
     while n_halvings <= _MAX_HALVINGS:

@@ -3,7 +3,7 @@
 import math
 
 from pyrfa.arrays import Floats
-from pyrfa.compiled import inlined, step, summing
+from pyrfa.compiled import inlined, keep_small, step, summing
 
 # A column that the earlier ones explain to this share of its square is left out, as in R's lm.
 ALIASED = 1e-13
@@ -37,6 +37,7 @@ def solve_symmetric(matrix: Floats, vector: Floats, size: int) -> int:
 
     An aliased column gets 0 in the solution, and 0 on the diagonal of `matrix`.
     """
+    keep_small()
     rank = 0
     for j in range(size):
         pivot = matrix[j, j]
@@ -83,6 +84,7 @@ def _rotate(matrix: Floats, vectors: Floats, size: int, a: int, b: int) -> None:
 @step
 def diagonalise(matrix: Floats, vectors: Floats, size: int) -> None:
     """Jacobi's method: eigenvalues end on the diagonal, eigenvectors in the rows of `vectors`."""
+    keep_small()
     for a in range(size):
         for b in range(size):
             vectors[a, b] = a == b

@@ -1,5 +1,6 @@
 """Out-of-sample residuals of ridge regressions, for a whole grid of penalties at once."""
 
+import copy
 from dataclasses import dataclass
 from itertools import product
 from typing import Protocol
@@ -11,20 +12,13 @@ from pyrfa.parallel import run_batches, spans
 
 PENALTIES = 10.0 ** np.array([-9, -7, -5, -4, -3.5, -3, -2.5, -2, -1.5, -1, -0.5, 0, 0.5, 1, 3])
 _ROWS_PER_BLOCK = 4096
+_TERMS_PER_ROW = 3  # of a fold, from which `_Path.without` pays
 
 
 class Rows(Protocol):
     """A matrix, or anything else that gives some of its rows."""
 
     def __getitem__(self, rows: Ints, /) -> Floats: ...
-
-
-def _ridge_path(gram: Floats, moments: Floats) -> tuple[Floats, Floats, Floats]:
-    """The eigenvectors, 1 / (eigenvalue + penalty), and slopes as terms x penalties x targets."""
-    values, vectors = np.linalg.eigh(gram)
-    shrinkage = 1 / (np.maximum(values, 0)[:, None] + PENALTIES)
-    rotated = shrinkage[:, :, None] * (vectors.T @ moments)[:, None, :]
-    return vectors, shrinkage, np.tensordot(vectors, rotated, 1)
 
 
 def _centred(products: Floats) -> tuple[Floats, Floats]:
@@ -45,9 +39,35 @@ class _Path:
     def __init__(self, products: Floats, fit: Ints, n_terms: int) -> None:
         means, covariance = _centred(products)
         self.fit, self.means, self.levels = fit, means[fit], means[n_terms:]
-        self.vectors, self.shrinkage, self.slopes = _ridge_path(
-            covariance[np.ix_(fit, fit)], covariance[fit, n_terms:]
+        values, self.vectors = np.linalg.eigh(covariance[np.ix_(fit, fit)])
+        self.values, self.moments = (
+            np.maximum(values, 0),
+            self.vectors.T @ covariance[fit, n_terms:],
         )
+        self.shrinkage = 1 / (self.values[:, None] + PENALTIES)
+        self.slopes = self._slopes(self.shrinkage, self.moments[:, None])
+
+    def _slopes(self, shrinkage: Floats, moments: Floats) -> Floats:
+        """Terms x penalties x targets."""
+        return np.tensordot(self.vectors, shrinkage[:, :, None] * moments, 1)
+
+    def without(self, terms: Floats, targets: Floats, shares: Floats) -> "_Path":
+        """The fit without some of its rows, which have these `shares` of the weight.
+
+        For few rows, Woodbury's identity is cheaper than another eigendecomposition.
+        """
+        rotated, other = (terms.take(self.fit, axis=1) - self.means) @ self.vectors, copy.copy(self)
+        shrinkage = 1 / (self.values[:, None] + PENALTIES * (1 - shares.sum()))
+        shrunk = rotated * np.ascontiguousarray(shrinkage.T)[:, None]
+        remainder = np.eye(len(shares)) - (1 + shrunk @ rotated.T) * shares
+        pulls = shares[:, None] * np.linalg.solve(
+            remainder, targets - self.levels - shrunk @ self.moments
+        )
+        other.levels = self.levels - pulls.sum(axis=1)
+        other.slopes = self._slopes(
+            shrinkage, self.moments[:, None] - (rotated.T @ pulls).swapaxes(0, 1)
+        )
+        return other
 
     def residuals(self, terms: Floats, targets: Floats, own_shares: Floats | None) -> Floats:
         """Rows x penalties x targets.
@@ -56,7 +76,7 @@ class _Path:
         is taken out again in closed form.
         """
         centred = terms.take(self.fit, axis=1) - self.means
-        residuals = (targets - self.levels)[:, None] - np.tensordot(centred, self.slopes, 1)
+        residuals = targets[:, None] - self.levels - np.tensordot(centred, self.slopes, 1)
         if own_shares is not None:
             leverage = own_shares[:, None] * (1 + (centred @ self.vectors) ** 2 @ self.shrinkage)
             residuals /= np.maximum(1 - leverage, 1e-12)[:, :, None]
@@ -75,6 +95,36 @@ class RidgeFits:
     def combined(self, multiples: Floats) -> "RidgeFits":
         """The fits of one linear combination of the targets, without the last axis."""
         return RidgeFits(self.residuals @ multiples, self.coefficients @ multiples)
+
+
+def _solve(
+    sums: Floats,
+    fits: list[Ints],
+    parts: list[Ints],
+    terms: Rows,
+    targets: Floats,
+    weights: Floats,
+    n_jobs: int | None,
+) -> dict[tuple[int, int], _Path]:
+    """Each fit without each of the `parts` in turn; or with all rows, if they are one part."""
+    total, shares = sums.sum(axis=0), weights / weights.sum()
+    n_terms, largest_first = len(total) - 1 - targets.shape[1], range(len(fits))[::-1]
+    least_terms = 0 if len(parts) == 1 else _TERMS_PER_ROW * max(map(len, parts))
+    wide = [fit for fit in largest_first if len(fits[fit]) >= least_terms]
+    found = run_batches(lambda fit: _Path(total, fits[fit], n_terms), wide, n_jobs)
+    whole = dict(zip(wide, found, strict=True))
+
+    def solve(job: tuple[int, int]) -> _Path:
+        fit, part = job
+        if fit not in whole:
+            return _Path(total - sums[part], fits[fit], n_terms)
+        rows = parts[part]
+        return whole[fit].without(terms[rows], targets[rows], shares[rows])
+
+    jobs = list(product(largest_first, range(len(parts))))
+    if len(parts) == 1:
+        return {job: whole[job[0]] for job in jobs}
+    return dict(zip(jobs, run_batches(solve, jobs, n_jobs), strict=True))
 
 
 def ridge_fits(
@@ -98,12 +148,7 @@ def ridge_fits(
     )
     for (part, _), products in zip(blocks, found, strict=True):
         sums[part] += products
-    seen = sums if folds is None else sums.sum(axis=0) - sums
-    largest_first = list(product(reversed(range(len(fits))), range(len(parts))))
-    solved = run_batches(
-        lambda job: _Path(seen[job[1]], fits[job[0]], n_terms), largest_first, n_jobs
-    )
-    paths = dict(zip(largest_first, solved, strict=True))
+    paths = _solve(sums, fits, parts, terms, targets, weights, n_jobs)
     residuals = np.empty((len(fits), len(targets), len(PENALTIES), targets.shape[1]))
     coefficients = np.zeros((len(fits), 1 + n_terms, *residuals.shape[2:]))
 

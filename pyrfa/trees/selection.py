@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfa.arrays import Bools, Floats, Ints
-from pyrfa.compiled import boolean, inlined, step, summing, unsigned
+from pyrfa.compiled import boolean, inlined, keep_small, step, summing, unsigned
 from pyrfa.data.bins import Ranks, rank_columns
 from pyrfa.models.linalg import diagonalise, dot
 from pyrfa.trees.control import NO_GAIN, TIE, TOLERANCE, Rules
@@ -157,6 +157,7 @@ def _trimmed_level_form(
     spectrum: Floats, counts: Floats, sums: Floats, total: float, matrices: Floats
 ) -> tuple[float, int]:
     """R's rule: drop eigenvalues that are small among all products of a score's and a level's."""
+    keep_small()
     n_levels, covariance, vectors = len(counts), matrices[0], matrices[1]
     for a in range(n_levels):
         for b in range(n_levels):
@@ -185,6 +186,7 @@ def _factor_test(
     tests: Tests,
     simulation: Simulation | None,
 ) -> tuple[float, float]:
+    keep_small()
     values = scores.raw if rules.maximum_type else scores.white[: extent.rank]
     n_levels = sum_by_value(scores, values, extent.size, ranks, column, tests.levels)
     counts, sums, total = tests.levels.counts[:n_levels], tests.levels.sums, extent.total

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pyrfa.arrays import Floats, Ints
-from pyrfa.compiled import inlined, kernel, signed, step, unsigned
+from pyrfa.compiled import inlined, keep_small, kernel, signed, step, unsigned
 
 _WORDS = 624
 R_DEFAULT_KINDS = 10403  # Mersenne-Twister, Inversion, Rejection
@@ -77,6 +77,7 @@ def next_bits(stream: Ints) -> int:
 
 @step
 def _twister_word(stream: Ints) -> int:
+    keep_small()
     if stream[_WORDS] == _WORDS:
         for i in range(_WORDS):
             joined = (stream[i] & 0x80000000) | (stream[(i + 1) % _WORDS] & 0x7FFFFFFF)
@@ -93,6 +94,7 @@ def _twister_word(stream: Ints) -> int:
 
 @step
 def _r_index_below(stream: Ints, bound: int) -> int:
+    keep_small()
     bits = 0
     while (1 << bits) < bound:
         bits += 1

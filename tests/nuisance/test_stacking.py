@@ -31,6 +31,19 @@ def test_ridge_residuals_equal_refitting_without_the_rows(folds):
         assert_allclose(ours[held], y[held, 0] - ridge.predict(x[held, :4]))
 
 
+@pytest.mark.parametrize("n_terms", [20, 70])
+def test_taking_a_fold_out_of_a_ridge_fit_equals_fitting_without_it(n_terms, monkeypatch):
+    rng, folds = np.random.default_rng(0), np.arange(50) % 10
+    x, y = rng.normal(size=(50, n_terms)), rng.normal(3, 1, size=(50, 2))
+    arguments = x, [np.arange(2), np.arange(n_terms)], y, rng.uniform(0.5, 2, 50), folds, 2
+    taken_out = ridge_fits(*arguments)
+    monkeypatch.setattr("pyrfa.nuisance.ridge._TERMS_PER_ROW", 1000)
+    refitted = ridge_fits(*arguments)
+    assert_allclose(taken_out.residuals, refitted.residuals, atol=1e-4)
+    assert_allclose(taken_out.residuals[:, :, 3:], refitted.residuals[:, :, 3:], atol=1e-9)
+    assert_allclose(taken_out.coefficients[:, :, 3:], refitted.coefficients[:, :, 3:], atol=1e-9)
+
+
 def test_the_blend_is_the_best_point_of_the_simplex():
     rng = np.random.default_rng(0)
     residuals = rng.normal(size=(200, 1)) + rng.normal(size=(200, 4)) * [0.3, 0.5, 0.4, 0]
