@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-_NODES_PER_BATCH = 50_000
+_NODES_PER_BATCH, _NODES_IN_CACHE = 50_000, 12_000
 _FEWEST_TARGETS, MOST_TARGETS = 64, 8192
 
 
@@ -66,6 +66,8 @@ class Forest:
 
         if self.stream is not None or len(x) == 0:
             return [run(slice(0, len(x)))]
+        # Each batch reads all trees, so very large ones get more targets to share that cost.
+        most *= int(np.clip(len(trees.nodes) // trees.n_trees // _NODES_IN_CACHE, 1, 4))
         size = int(np.clip(-(-len(x) // thread_count(n_jobs)), _FEWEST_TARGETS, most))
         return list(spread_batches(run, spans(len(x), size), n_jobs, "predicting"))
 

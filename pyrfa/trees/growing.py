@@ -1,5 +1,7 @@
 """Growing a forest of test-based trees, in batches."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from pyrfa.arrays import Ints
@@ -11,9 +13,9 @@ from pyrfa.trees.leaves import (
     fill_leaves,
     mark_rows,
 )
-from pyrfa.trees.nodes import Trees, empty_trees, join_trees
+from pyrfa.trees.nodes import NODE, Trees, empty_trees, join_trees
 from pyrfa.trees.plans import SamplingPlan
-from pyrfa.trees.sampling import Samples, join_samples
+from pyrfa.trees.sampling import Samples
 
 _ROWS_PER_BATCH = 50_000
 
@@ -51,6 +53,24 @@ def _grow_batch(
     )
 
 
+def _joined(parts: Iterable[tuple[Trees, Samples, Ints]]) -> tuple[Trees, Samples, Ints]:
+    """The large arrays are appended as they come; collected first, they would be held twice."""
+    nodes, rows, starts = bytearray(), bytearray(), bytearray(np.zeros(1, dtype=np.int64).data)
+    outlines, seen, n_members = [], [], 0
+    for trees, members, bits in parts:
+        nodes += trees.nodes.view(np.uint8).data
+        rows += members.rows.data
+        starts += (members.starts[1:] + n_members).data
+        n_members += len(members.rows)
+        outlines.append(trees._replace(nodes=np.empty(0, NODE)))
+        seen.append(bits)
+    return (
+        join_trees(outlines)._replace(nodes=np.frombuffer(nodes, NODE)),
+        Samples(np.frombuffer(starts, np.int64), np.frombuffer(rows, np.uint32)),
+        np.vstack(seen),
+    )
+
+
 def grow_forest(
     problem: Problem, model: NodeModel, plan: SamplingPlan, streams: Ints, n_jobs: int | None
 ) -> Forest:
@@ -64,7 +84,5 @@ def grow_forest(
         return _grow_batch(problem, model, plan, batch, own)
 
     parts = spread_batches(run, spans(plan.n_trees, size), n_jobs, "growing trees")
-    trees, members, seen = zip(*parts, strict=True)
     stream = streams[0] if problem.rules.routes_at_random else None
-    forest_trees, forest_members = join_trees(list(trees)), join_samples(list(members))
-    return Forest(forest_trees, forest_members, np.vstack(seen), problem.inputs.x, stream)
+    return Forest(*_joined(parts), problem.inputs.x, stream)
