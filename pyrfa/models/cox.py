@@ -179,7 +179,7 @@ def _efron_terms(cox: Cox, size: int, squared_means: Floats) -> float:
     """Returns the log-likelihood's denominators. Fills the means' part of the information."""
     terms, n_terms = cox.terms, cox.sizes[_TERMS]
     weights, inverses, spare = terms[_TERM_WEIGHT], terms[_INVERSE], terms[_SPARE]
-    for j in range(-1, len(squared_means)):
+    for j in range(-1, len(squared_means)):  # first the risk alone, in the spare line
         means = terms[_MEANS + j]
         _sum_over_risk_sets(cox, size, j + 1, means)
         for term in range(n_terms):
