@@ -40,10 +40,8 @@ class _Path:
         means, covariance = _centred(products)
         self.fit, self.means, self.levels = fit, means[fit], means[n_terms:]
         values, self.vectors = np.linalg.eigh(covariance[np.ix_(fit, fit)])
-        self.values, self.moments = (
-            np.maximum(values, 0),
-            self.vectors.T @ covariance[fit, n_terms:],
-        )
+        self.values = np.maximum(values, 0)
+        self.moments = self.vectors.T @ covariance[fit, n_terms:]
         self.shrinkage = 1 / (self.values[:, None] + PENALTIES)
         self.slopes = self._slopes(self.shrinkage, self.moments[:, None])
 
@@ -113,6 +111,8 @@ def _solve(
     wide = [fit for fit in largest_first if len(fits[fit]) >= least_terms]
     found = run_batches(lambda fit: _Path(total, fits[fit], n_terms), wide, n_jobs)
     whole = dict(zip(wide, found, strict=True))
+    if len(parts) == 1:
+        return {(fit, 0): path for fit, path in whole.items()}
 
     def solve(job: tuple[int, int]) -> _Path:
         fit, part = job
@@ -122,8 +122,6 @@ def _solve(
         return whole[fit].without(terms[rows], targets[rows], shares[rows])
 
     jobs = list(product(largest_first, range(len(parts))))
-    if len(parts) == 1:
-        return {job: whole[job[0]] for job in jobs}
     return dict(zip(jobs, run_batches(solve, jobs, n_jobs), strict=True))
 
 

@@ -134,7 +134,7 @@ def cut_at_threshold(
     node: Record,
     work: Cuts,
 ) -> tuple[float, int]:
-    """Also returns the threshold's rank among the column's distinct `values`; it is one, as in R."""
+    """The threshold is one of the column's distinct `values`, as in R. Also returns its rank."""
     for level in range(n_levels):
         work.order[level] = level
     cut, value = scan_in_order(levels, n_levels, extent, minbucket, work)

@@ -252,10 +252,8 @@ def _grow_tree(
         index, n_nodes = n_nodes, n_nodes + 1
         start_node(nodes, index, parent)
         node, rows = nodes[index], routes.rows[start:stop]
-        node["level_start"], extent = (
-            n_levels,
-            _node_extent(problem, model, rows, depth, stream, work),
-        )
+        node["level_start"] = n_levels
+        extent = _node_extent(problem, model, rows, depth, stream, work)
         if extent.rank > 0 and _choose_split(problem, model, extent, depth, node, level_list, work):
             n_levels += node["level_count"]
             x, at_random = problem.inputs.x, problem.rules.routes_at_random

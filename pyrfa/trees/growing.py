@@ -9,10 +9,7 @@ from pyrfa.models.node import NodeModel
 from pyrfa.parallel import spans, spread_batches
 from pyrfa.trees.forest import Forest
 from pyrfa.trees.grower import Problem, grow_trees, make_buffers
-from pyrfa.trees.leaves import (
-    fill_leaves,
-    mark_rows,
-)
+from pyrfa.trees.leaves import fill_leaves, mark_rows
 from pyrfa.trees.nodes import NODE, Trees, empty_trees, join_trees
 from pyrfa.trees.plans import SamplingPlan
 from pyrfa.trees.sampling import Samples

@@ -49,9 +49,6 @@ class Rules:
     nodes: Ints
     means: Floats
 
-    def __len__(self) -> int:
-        return len(self.nodes)
-
     def __call__(self, coded: Floats) -> Floats:
         leaves = leaves_of(self.trees, coded)[self.nodes[:, 0]]
         return ((leaves >= self.nodes[:, 1:2]) & (leaves < self.nodes[:, 2:])) - self.means[:, None]
@@ -81,14 +78,13 @@ class Atoms:
 
     def simplest(self) -> "Atoms":
         """Without all but the constant, the linear terms and each covariate's bend."""
-        firsts = np.cumsum([1 + len(self.coding.sources), *map(len, self.parts)])
-        bends = [
+        bends: list[Curves | Rules] = [
             replace(part, values=part.values[:1])
-            for part, first in zip(self.parts, firsts, strict=False)
-            if isinstance(part, Curves) and self.shapes[first] == Shape.BEND
+            for part in self.parts
+            if isinstance(part, Curves) and len(part.terms) == 1
         ]
         kept = self.shapes <= Shape.BEND
-        return replace(self, parts=[*bends], shapes=self.shapes[kept], sources=self.sources[kept])
+        return replace(self, parts=bends, shapes=self.shapes[kept], sources=self.sources[kept])
 
     def extended(
         self, part: Curves | Rules, shapes: Sequence[int], source: int = NO_SOURCE

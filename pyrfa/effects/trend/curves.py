@@ -43,9 +43,6 @@ class Curves:
     knots: Floats
     values: Floats  # curves x knots
 
-    def __len__(self) -> int:
-        return len(self.values)
-
     def __call__(self, lines: Floats) -> Floats:
         index = combine_rows(self.direction, lines[self.terms])
         return broken_lines(index, self.knots, self.values)
